@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs test-cluster test-install broker chaos bench
+
+# The demo needs the product alone, so it does not wait for the test tools.
+.venv/.product: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[warehouse]'
+	touch $@
+
+.venv/.dev: .venv/.product
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[warehouse,dev]'
+	touch $@
+
+demo: .venv/.product
+	@mkdir -p out
+	@$(BIN)/kubeverdict run --cluster demo examples/story.jsonl > out/decisions.jsonl
+	@$(BIN)/python examples/account.py out/decisions.jsonl
+	@$(BIN)/kubeverdict report --from out/decisions.jsonl --out out/report.html
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.support.reference > docs/decisions.md
+
+test-cluster: .venv/.dev
+	$(BIN)/pytest -m cluster
+
+test-install: .venv/.dev
+	$(BIN)/pytest -m install
+
+broker: .venv/.dev
+	$(BIN)/python -m tests.support.broker
+
+chaos: .venv/.dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,1 @@
+"""The data that kubeverdict reads, stores and publishes. Internal, like every module here."""

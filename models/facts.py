@@ -1,0 +1,85 @@
+"""Facts: all that the engine is ever told. Field names and tags are part of the journal format."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from models.objects import KubeObject
+
+DEFAULT_CLUSTER = "default"
+
+# Whose clock: the event's envelope, the Kafka record, or the object's own metadata.
+TimeSource = Literal["producer", "kafka", "object"]
+
+
+class Source(Struct, array_like=True, gc=False):
+    """Where an event was read: a Kafka record, or (without a partition) a file and line."""
+
+    name: str
+    partition: int | None
+    offset: int
+    # The fact's place among those of one record; it must rise.
+    index: int = 0
+    # The Kafka record's timestamp, in milliseconds.
+    timestamp: int | None = None
+
+    def __str__(self) -> str:
+        if self.partition is None:
+            return f"{self.name}:{self.offset}"
+        return f"{self.name}:{self.partition}:{self.offset}"
+
+
+class ClusterFact(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="fact"):
+    cluster: str
+    # None for a record that a command wrote straight to the journal.
+    source: Source | None = None
+    # Milliseconds since 1970, within the years 1 to 9999. Set together with `time_source`, or neither is.
+    time: int | None = None
+    time_source: TimeSource | None = None
+    user: str | None = None
+
+
+class ObjectFact(ClusterFact, kw_only=True, tag="object"):
+    """An object was added, changed or deleted."""
+
+    object: KubeObject
+    version: int | None = None
+    deleted: bool = False
+
+
+class Chunk(Struct, gc=False):
+    id: str
+    index: int
+    count: int
+
+
+class Snapshot(ClusterFact, kw_only=True, tag="snapshot"):
+    """These are all the objects of a kind, within a scope. It follows the facts of the objects that it lists."""
+
+    kind: str
+    # Object keys, those of rejected items included: a bad item must not look like a delete.
+    members: list[str]
+    version: int | None = None
+    scope_namespace: str | None = None
+    scope_name: str | None = None
+    chunk: Chunk | None = None
+
+
+class Reset(ClusterFact, kw_only=True, tag="reset"):
+    """The cluster's versions went backwards, as after an etcd restore."""
+
+
+class Forget(ClusterFact, kw_only=True, tag="forget"):
+    """The cluster is retired: its live rows are deleted."""
+
+
+class PolicyChange(Struct, kw_only=True, tag_field="fact", tag="policy"):
+    """The policy for every cluster of a journal partition. Of two, the higher (generation, policy id) holds."""
+
+    generation: int
+    revision: int
+    # A `Policy`, with every default written out.
+    policy: dict[str, Any]
+
+
+Fact = ObjectFact | Snapshot | Reset | Forget | PolicyChange

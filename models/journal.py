@@ -1,0 +1,53 @@
+"""The journal record: many facts of one cluster, as JSON, under a format version."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from models.errors import UserError
+from models.facts import Fact
+
+FORMAT = 1
+RECORD_TARGET_BYTES = 512 * 1024
+
+_HEAD = b'{"format":%d,"facts":[' % FORMAT
+
+
+class UnreadableJournal(UserError):
+    """A journal record is damaged, or a later release wrote it. Skipping it would lose facts."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _Record(_Versioned):
+    facts: list[Fact]
+
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(_Record).decode
+
+
+def pack(facts: Iterable[Fact]) -> Iterator[bytes]:
+    """Records that hold the facts in order. Only a record of one fact exceeds the target size."""
+    parts: list[bytes] = []
+    size = 0
+    for part in map(_encode, facts):
+        if parts and size + len(part) > RECORD_TARGET_BYTES:
+            yield _HEAD + b",".join(parts) + b"]}"
+            parts, size = [], 0
+        parts.append(part)
+        size += len(part)
+    if parts:
+        yield _HEAD + b",".join(parts) + b"]}"
+
+
+def unpack(record: bytes) -> Sequence[Fact]:
+    try:
+        found = FORMAT if record.startswith(_HEAD) else msgspec.json.decode(record, type=_Versioned).format
+        if found != FORMAT:
+            raise UnreadableJournal(f"a journal record has format {found} and this release reads {FORMAT}: upgrade")
+        return _decode(record).facts
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UnreadableJournal(f"a journal record was not written by kubeverdict: {error}") from error

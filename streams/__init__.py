@@ -1,0 +1,1 @@
+"""The stream processor. Internal: the public surface is listed in docs/compatibility.md."""

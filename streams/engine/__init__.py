@@ -1,0 +1,1 @@
+"""Turns facts into decisions. Reads no clock and does no I/O."""

@@ -1,0 +1,1 @@
+"""Replay, explanation, export and reports."""

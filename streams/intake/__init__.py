@@ -1,0 +1,1 @@
+"""Turns what producers send into facts."""

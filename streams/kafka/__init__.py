@@ -1,0 +1,1 @@
+"""Connections, topics, and reading and writing outside the worker."""

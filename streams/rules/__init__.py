@@ -1,0 +1,1 @@
+"""The upstream rules, as pure functions."""

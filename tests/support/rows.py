@@ -1,0 +1,33 @@
+"""Deciding files through the command line, and comparing rows."""
+
+import orjson
+from click.testing import CliRunner
+
+from models.decisions.base import BOOKKEEPING
+from streams.cli.main import main
+
+
+def invoke(*args, stdin=None, env=None):
+    """Runs a command in this process. The result has `exit_code`, `stdout` and `stderr`."""
+    return CliRunner().invoke(main, [str(arg) for arg in args], input=stdin, env=env, catch_exceptions=False)
+
+
+def parse_rows(json_lines):
+    return [orjson.loads(line) for line in json_lines.splitlines()]
+
+
+def run_rows(*args, stdin=None):
+    """The rows of a `kubeverdict run` that must succeed."""
+    result = invoke("run", *args, stdin=stdin)
+    assert result.exit_code == 0, result.stderr
+    return parse_rows(result.stdout_bytes)
+
+
+def live_rows(rows):
+    """(kind, subject) to the last row, without its bookkeeping columns, for the subjects that still stand."""
+    last = {(row["kind"], row["subject"]): row for row in rows}
+    return {
+        key: {name: value for name, value in row.items() if name not in BOOKKEEPING}
+        for key, row in last.items()
+        if row["op"] != "delete"
+    }
