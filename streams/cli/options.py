@@ -1,0 +1,52 @@
+"""Turning flags and KUBEVERDICT_* variables into a command's settings."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+import pydantic
+import pydantic_settings
+
+from models.errors import UserError
+from streams.kafka.settings import KafkaSettings, variable
+
+Settings = TypeVar("Settings", bound=pydantic_settings.BaseSettings)
+Command = Callable[..., Any]
+
+
+def load_settings(settings_class: type[Settings], **flags: Any) -> Settings:
+    """A flag that was given wins over its variable. A fault is a UserError that never quotes a secret."""
+    given = {name: value for name, value in flags.items() if value is not None and value != ()}
+    try:
+        return settings_class(**given)
+    except pydantic.ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["loc"]:
+                name = str(fault["loc"][0])
+                message = f"{'--' + name.replace('_', '-') if name in given else variable(name)}: {message}"
+            faults.append(message)
+        raise UserError("; ".join(faults)) from None
+    except pydantic_settings.SettingsError as error:
+        raise UserError(f"a KUBEVERDICT_* variable cannot be read: {error}") from None
+
+
+def kafka_options(settings_class: type[KafkaSettings] = KafkaSettings) -> Callable[[Command], Command]:
+    """Adds --broker and --prefix, and calls the command with `settings`. Put it last, just above the function.
+
+    Any other option that has the name of a field goes into the settings too, so it must default to None.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_settings(*args: Any, **options: Any) -> Any:
+            flags = {name: options.pop(name) for name in settings_class.model_fields if name in options}
+            return command(*args, settings=load_settings(settings_class, **flags), **options)
+
+        broker = click.option("--broker", metavar="HOST:PORT", help="Kafka's address.  [default: 127.0.0.1:9092]")
+        prefix = click.option("--prefix", metavar="NAME", help="What topic names start with.  [default: kubeverdict]")
+        return broker(prefix(with_settings))
+
+    return decorate

@@ -1,0 +1,135 @@
+"""Kafka clients, and the keyword arguments that give kafka-python and aiokafka the same security and limits."""
+
+import contextlib
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaError
+
+from models.errors import UserError
+from streams.kafka.settings import KafkaSettings, variable
+
+MAX_RECORD_BYTES = 8 * 1024 * 1024
+# Of the journal, and of all else that we write.
+COMPRESSION = "zstd"
+
+_ELECTION_SECONDS = 30
+
+Result = TypeVar("Result")
+
+
+class BrokerUnreachable(UserError):
+    """No broker answered. A long-running command may wait and try again."""
+
+
+class _Password(str):
+    """kafka-python logs its whole configuration at debug level."""
+
+    def __repr__(self) -> str:
+        return "'**********'"
+
+
+def tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
+    """Verifies the broker's certificate and name, against the system's authorities unless a CA file is set."""
+    if not settings.uses_tls:
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.tls_ca_file)
+    except OSError as error:
+        raise UserError(f"{variable('tls_ca_file')} is not a readable PEM certificate: {error.strerror}") from None
+    if settings.tls_cert_file:
+        # With no password at all, OpenSSL would prompt for one.
+        password = settings.tls_key_password.get_secret_value() if settings.tls_key_password else ""
+        try:
+            context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, password)
+        except OSError as error:
+            raise UserError(
+                f"{variable('tls_cert_file')} and {variable('tls_key_file')} must be a PEM certificate and its key, "
+                f"with {variable('tls_key_password')} if the key is encrypted: {error.strerror}"
+            ) from None
+    return context
+
+
+def connection_options(settings: KafkaSettings) -> dict[str, Any]:
+    """For any client of either library."""
+    options: dict[str, Any] = {
+        "bootstrap_servers": settings.broker.split(","),
+        "client_id": "kubeverdict",
+        "security_protocol": settings.security_protocol,
+        "ssl_context": tls_context(settings),
+    }
+    if settings.sasl_password:
+        options["sasl_mechanism"] = settings.sasl_mechanism
+        options["sasl_plain_username"] = settings.sasl_username
+        options["sasl_plain_password"] = _Password(settings.sasl_password.get_secret_value())
+    return options
+
+
+def producer_options(settings: KafkaSettings) -> dict[str, Any]:
+    """For KafkaProducer or AIOKafkaProducer: idempotent, so that a retry keeps the order."""
+    return connection_options(settings) | {
+        "acks": "all",
+        "enable_idempotence": True,
+        "compression_type": COMPRESSION,
+        "max_request_size": MAX_RECORD_BYTES,
+    }
+
+
+def consumer_options(settings: KafkaSettings) -> dict[str, Any]:
+    """For KafkaConsumer or AIOKafkaConsumer: committed records only, and no offset moves by itself."""
+    return connection_options(settings) | {
+        "isolation_level": "read_committed",
+        "enable_auto_commit": False,
+        "auto_offset_reset": "none",
+        "max_partition_fetch_bytes": MAX_RECORD_BYTES,
+    }
+
+
+@contextlib.contextmanager
+def explained_errors(settings: KafkaSettings) -> Iterator[None]:
+    """Turns kafka-python's errors into UserError."""
+    try:
+        yield
+    except KafkaError as error:
+        raise UserError(f"Kafka at {settings.broker}: {error}") from error
+
+
+def patiently(request: Callable[[], Result]) -> Result:
+    """The admin client does not retry, though a leader or coordinator is often missing for a moment."""
+    deadline = time.monotonic() + _ELECTION_SECONDS
+    while True:
+        try:
+            return request()
+        except KafkaError as error:
+            if not error.retriable or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
+
+
+def _connect(client_class: Any, settings: KafkaSettings, options: dict[str, Any]) -> Any:
+    try:
+        return client_class(bootstrap_timeout_ms=settings.connect_timeout_seconds * 1000, **options)
+    except KafkaError as error:
+        raise BrokerUnreachable(f"no Kafka broker answers at {settings.broker}: check --broker") from error
+
+
+@contextlib.contextmanager
+def open_admin(settings: KafkaSettings) -> Iterator[KafkaAdminClient]:
+    admin = _connect(KafkaAdminClient, settings, connection_options(settings))
+    with contextlib.closing(admin), explained_errors(settings):
+        yield admin
+
+
+def new_consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
+    """A connected consumer that is in no group. The caller closes it."""
+    ours = {"allow_auto_create_topics": False, "metrics_enabled": False}
+    return _connect(KafkaConsumer, settings, consumer_options(settings) | ours | options)
+
+
+def new_producer(settings: KafkaSettings, **options: Any) -> KafkaProducer:
+    """A connected producer. The caller closes it."""
+    ours = {"allow_auto_create_topics": False, "metrics_enabled": False}
+    return _connect(KafkaProducer, settings, producer_options(settings) | ours | options)

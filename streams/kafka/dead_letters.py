@@ -1,0 +1,67 @@
+"""The dead-letter record. Its value is the rejected bytes as they came, and one header says all the rest."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from models.errors import UserError
+from models.facts import Source
+from streams.kafka.publishing import MAX_PAYLOAD_BYTES
+
+FORMAT = 1
+HEADER = "kubeverdict.dead-letter"
+
+_MAX_MESSAGE_LENGTH = 2000
+
+
+class DeadLetter(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    source: Source
+    code: str
+    message: str
+    # The cluster that the input topic stands for, which the record itself does not say.
+    topic_cluster: str | None = None
+    key: bytes | None = None
+    headers: list[tuple[str, bytes | None]] = []
+
+
+class DeadLetterRecord(NamedTuple):
+    key: bytes
+    value: bytes | None
+    headers: list[tuple[str, bytes]]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def dead_letter_record(
+    source: Source,
+    code: str,
+    message: str,
+    body: bytes | None,
+    *,
+    key: bytes | None = None,
+    headers: Iterable[tuple[str, bytes | None]] = (),
+    topic_cluster: str | None = None,
+) -> DeadLetterRecord:
+    """`key` and `headers` are the input record's. The result always fits: if it must, it leaves the content out."""
+    message = message[:_MAX_MESSAGE_LENGTH].encode(errors="replace").decode()
+    bare = DeadLetter(source=source, code=code, message=message, topic_cluster=topic_cluster)
+    record_key = f"{source}:{source.index}".encode()
+    description = msgspec.json.encode(msgspec.structs.replace(bare, key=key, headers=list(headers)))
+    if len(record_key) + len(description) + len(body or b"") > MAX_PAYLOAD_BYTES - len(HEADER):
+        description, body = msgspec.json.encode(bare), None
+    return DeadLetterRecord(record_key, body, [(HEADER, description)])
+
+
+def read_dead_letter(headers: Iterable[tuple[str, bytes | None]]) -> DeadLetter | None:
+    """None for a record that is no dead letter."""
+    description = dict(headers).get(HEADER) or b""
+    try:
+        if (found := msgspec.json.decode(description, type=_Versioned).format) != FORMAT:
+            raise UserError(f"a dead letter has format {found} and this release reads {FORMAT}: upgrade")
+        return msgspec.json.decode(description, type=DeadLetter)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None

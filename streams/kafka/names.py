@@ -1,0 +1,48 @@
+"""The names of a deployment's topics, groups and transactions. One prefixed ACL of each type covers them."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Names:
+    prefix: str
+
+    @property
+    def events(self) -> str:
+        return f"{self.prefix}.events"
+
+    @property
+    def journal(self) -> str:
+        return f"{self.prefix}.journal"
+
+    @property
+    def dead_letters(self) -> str:
+        return f"{self.prefix}.dead-letters"
+
+    @property
+    def catalog(self) -> str:
+        return f"{self.prefix}.catalog"
+
+    def decisions(self, kind: str) -> str:
+        return f"{self.prefix}.decisions.{kind}"
+
+    def changelog(self, table: str) -> str:
+        return f"{self.prefix}.changelog.{table}"
+
+    def is_output(self, topic: str) -> bool:
+        return topic in {self.journal, self.dead_letters, self.catalog} or topic.startswith(
+            (self.decisions(""), self.changelog(""))
+        )
+
+    @property
+    def worker_group(self) -> str:
+        """The group that workers join, and in which they commit input offsets."""
+        return f"{self.prefix}.workers"
+
+    @property
+    def position_group(self) -> str:
+        """A group without members, in which each transaction commits its journal position."""
+        return f"{self.prefix}.positions"
+
+    def transactional_id(self, journal_partition: int) -> str:
+        return f"{self.prefix}.decide.{journal_partition}"

@@ -1,0 +1,30 @@
+"""How far the workers have come. Every offset here is the next one to read, as Kafka's own tools expect.
+
+Input offsets are committed in `names.worker_group`, and journal positions, inside each transaction, in
+`names.position_group`. A broker drops an offset of that second group after `offsets.retention.minutes` (7 days by
+default) without a commit, so an idle partition's position must be committed again now and then.
+"""
+
+from kafka import KafkaAdminClient, TopicPartition
+
+from streams.kafka.clients import open_admin, patiently
+from streams.kafka.settings import KafkaSettings
+
+
+def committed_offsets(admin: KafkaAdminClient, group: str) -> dict[TopicPartition, int]:
+    found = patiently(lambda: admin.list_group_offsets(group))[group]
+    return {partition: committed.offset for partition, committed in found.items() if committed.offset >= 0}
+
+
+def input_offsets(settings: KafkaSettings) -> dict[TopicPartition, int]:
+    """All input before these offsets is in the journal or the dead letters."""
+    with open_admin(settings) as admin:
+        offsets = committed_offsets(admin, settings.names.worker_group)
+    return {partition: offset for partition, offset in offsets.items() if not settings.names.is_output(partition.topic)}
+
+
+def journal_positions(settings: KafkaSettings) -> dict[int, int]:
+    """For each journal partition that has been decided at all: the rows of every earlier record are committed."""
+    with open_admin(settings) as admin:
+        offsets = committed_offsets(admin, settings.names.position_group)
+    return {each.partition: offset for each, offset in offsets.items() if each.topic == settings.names.journal}

@@ -1,0 +1,94 @@
+"""Publishing in order, with every record confirmed by the broker."""
+
+import collections
+from collections.abc import Iterable
+from typing import Any, Self
+
+from kafka.errors import KafkaError
+
+from models.errors import UserError
+from streams.kafka.clients import MAX_RECORD_BYTES, new_producer
+from streams.kafka.settings import KafkaSettings
+
+CLUSTER_HEADER = "k8s.cluster.name"
+# What key, value and headers may add up to. The rest of the limit is left for Kafka's own framing.
+MAX_PAYLOAD_BYTES = MAX_RECORD_BYTES - 16 * 1024
+
+# kafka-python buffers without limit, so the publisher waits once this much is unconfirmed.
+_WINDOW_BYTES = 16 * 1024 * 1024
+_RECORD_OVERHEAD_BYTES = 512
+
+
+class RecordTooLarge(UserError):
+    """Nothing was sent, and the publisher can go on with the next record."""
+
+
+class NotPublished(UserError):
+    """The broker did not confirm a record. The publisher takes no more; later records in flight may have landed."""
+
+
+class Publisher:
+    """Records of one key or partition arrive in the order sent. Leaving the `with` block confirms them all.
+
+    It creates no topic: see `topics.ensure_events_topic`. Use it from one thread at a time.
+    """
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.confirmed = 0
+        self._broker = settings.broker
+        self._producer = new_producer(settings, linger_ms=5, batch_size=512 * 1024)
+        self._unconfirmed: collections.deque[tuple[Any, str, int]] = collections.deque()
+        self._unconfirmed_bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.flush()
+        finally:
+            self._producer.close(timeout=0 if error_type is NotPublished else 5)
+
+    def send(
+        self,
+        topic: str,
+        value: bytes | None,
+        *,
+        key: bytes | None = None,
+        headers: Iterable[tuple[str, bytes]] = (),
+        partition: int | None = None,
+        timestamp_ms: int | None = None,
+    ) -> None:
+        """Blocks only while too much is unconfirmed. It may raise NotPublished for an earlier record."""
+        headers = list(headers)
+        size = len(value or b"") + len(key or b"") + sum(len(name) + len(text) for name, text in headers)
+        if size > MAX_PAYLOAD_BYTES:
+            raise RecordTooLarge(f"a record of {size:,} bytes is past the limit of {MAX_RECORD_BYTES >> 20} MiB")
+        while self._unconfirmed and (self._unconfirmed[0][0].is_done or self._unconfirmed_bytes > _WINDOW_BYTES):
+            self._confirm_oldest()
+        try:
+            future = self._producer.send(topic, value, key, headers, partition, timestamp_ms)
+        except KafkaError as error:
+            raise self._failure(topic, error) from error
+        self._unconfirmed.append((future, topic, size + _RECORD_OVERHEAD_BYTES))
+        self._unconfirmed_bytes += size + _RECORD_OVERHEAD_BYTES
+
+    def flush(self) -> None:
+        """Returns when the broker has confirmed every record sent so far."""
+        while self._unconfirmed:
+            self._confirm_oldest()
+
+    def _confirm_oldest(self) -> None:
+        # A failed record stays at the head, so that every later call fails too.
+        future, topic, size = self._unconfirmed[0]
+        try:
+            future.get()
+        except KafkaError as error:
+            raise self._failure(topic, error) from error
+        self._unconfirmed.popleft()
+        self._unconfirmed_bytes -= size
+        self.confirmed += 1
+
+    def _failure(self, topic: str, error: KafkaError) -> NotPublished:
+        return NotPublished(f"Kafka at {self._broker} took {self.confirmed} records, then none for {topic}: {error}")

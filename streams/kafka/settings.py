@@ -1,0 +1,111 @@
+"""The settings that every command which talks to Kafka shares."""
+
+import re
+from typing import Annotated, Literal, Self
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from streams.kafka.names import Names
+
+ENV_PREFIX = "KUBEVERDICT_"
+
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", re.ASCII)
+_TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
+_MAX_PREFIX_LENGTH = 200
+
+
+def split_commas(value: object) -> object:
+    """Lets a list be written as `a,b` in a variable."""
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _addresses(text: str) -> str:
+    addresses = [address.strip() for address in text.split(",")]
+    for address in addresses:
+        match = _ADDRESS.fullmatch(address)
+        # The value is left out of the message: a URL may hold a password.
+        if not match or not 0 < int(match[1]) < 65536:
+            raise ValueError("write HOST:PORT with no scheme, or several with commas between them")
+    return ",".join(addresses)
+
+
+def _topic_name(name: str) -> str:
+    if not _TOPIC.fullmatch(name) or name in {".", ".."}:
+        raise ValueError(f"{name[:60]!r} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'")
+    return name
+
+
+_UpperCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+TopicName = Annotated[str, AfterValidator(_topic_name)]
+PartitionCount = Annotated[int, Field(ge=1, le=1024)]
+
+
+class KafkaSettings(BaseSettings):
+    """Each field is also the variable KUBEVERDICT_<NAME>. Commands subclass this to add their own."""
+
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
+
+    broker: Annotated[str, AfterValidator(_addresses)] = "127.0.0.1:9092"
+    prefix: Annotated[str, Field(max_length=_MAX_PREFIX_LENGTH), AfterValidator(_topic_name)] = "kubeverdict"
+    # Other people's topics, read as well as <prefix>.events, and never created or altered.
+    input_topics: Annotated[list[TopicName], NoDecode, BeforeValidator(split_commas)] = []
+    connect_timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 10
+
+    # These three count only when a topic is created. No replication factor means the broker's default.
+    replication_factor: Annotated[int, Field(ge=1, le=32767)] | None = None
+    journal_partitions: PartitionCount = 8
+    decision_partitions: PartitionCount = 1
+
+    security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _UpperCase] = "PLAINTEXT"
+    tls_ca_file: FilePath | None = None
+    tls_cert_file: FilePath | None = None
+    tls_key_file: FilePath | None = None
+    tls_key_password: SecretStr | None = None
+    sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _UpperCase] | None = None
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+
+    @property
+    def names(self) -> Names:
+        return Names(self.prefix)
+
+    @property
+    def inputs(self) -> list[str]:
+        """Every topic that the worker takes events from."""
+        return list(dict.fromkeys([self.names.events, *self.input_topics]))
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    @property
+    def uses_sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    @pydantic.model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        # Passing over half a configuration would send in the clear what its author meant to protect.
+        protocol = f"{ENV_PREFIX}SECURITY_PROTOCOL is {self.security_protocol}"
+        for name in ("tls_ca_file", "tls_cert_file", "tls_key_file", "tls_key_password"):
+            if getattr(self, name) and not self.uses_tls:
+                raise ValueError(f"{variable(name)} is set, but {protocol}: make it SSL or SASL_SSL")
+        for name in ("sasl_mechanism", "sasl_username", "sasl_password"):
+            if getattr(self, name) and not self.uses_sasl:
+                raise ValueError(f"{variable(name)} is set, but {protocol}: make it SASL_SSL or SASL_PLAINTEXT")
+            if self.uses_sasl and not getattr(self, name):
+                raise ValueError(f"{protocol}, which needs {variable(name)}")
+        if (self.tls_key_file or self.tls_key_password) and not self.tls_cert_file:
+            raise ValueError(f"a TLS key needs its certificate: set {variable('tls_cert_file')}")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _inputs_are_not_outputs(self) -> Self:
+        if written := [topic for topic in self.input_topics if self.names.is_output(topic)]:
+            raise ValueError(f"{variable('input_topics')} names {written[0]}, which kubeverdict itself writes")
+        return self
+
+
+def variable(field: str) -> str:
+    return ENV_PREFIX + field.upper()

@@ -1,0 +1,170 @@
+"""Creating a deployment's topics, and refusing those whose settings would lose or reorder records."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+
+from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from models.decisions import KINDS
+from models.errors import UserError
+from streams.kafka.catalog import TopicEntry, read_catalog, write_entry
+from streams.kafka.clients import MAX_RECORD_BYTES, open_admin
+from streams.kafka.policies import scan_policies
+from streams.kafka.publishing import Publisher
+from streams.kafka.reading import MissingTopic, partition_counts
+from streams.kafka.settings import KafkaSettings, variable
+
+_DAY_MS = 86_400_000
+_CREATION_TIMEOUT_MS = 60_000
+_EXPIRING = {"cleanup.policy": "delete", "max.message.bytes": str(MAX_RECORD_BYTES)}
+_KEPT = _EXPIRING | {"retention.ms": "-1", "retention.bytes": "-1"}
+_DEAD_LETTERS = _EXPIRING | {"retention.ms": str(14 * _DAY_MS)}
+# The open segment is never compacted, and recovery reads all of it: so it is kept small.
+_COMPACTED = _EXPIRING | {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": str(_DAY_MS)}
+
+
+class UnsafeTopics(UserError):
+    """Topics exist with settings that would break the guarantee. Each is named with its remedy."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    partitions: int
+    config: Mapping[str, str]
+    # Whether another partition count would move records away from their history.
+    fixed_count: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The partition count of each topic, the inputs included."""
+
+    partitions: Mapping[str, int]
+    journal_partitions: int
+
+    def decision_partition(self, topic: str, journal_partition: int) -> int:
+        """A cluster's rows of one kind share a partition, so they are read in the order of `seq`."""
+        return journal_partition % self.partitions[topic]
+
+
+def wanted_topics(settings: KafkaSettings, tables: Iterable[str], journal_partitions: int) -> dict[str, Wanted]:
+    names = settings.names
+    return {
+        names.events: Wanted(journal_partitions, _EXPIRING),
+        names.journal: Wanted(journal_partitions, _KEPT, fixed_count=True),
+        names.dead_letters: Wanted(1, _DEAD_LETTERS),
+        names.catalog: Wanted(1, _COMPACTED),
+        **{names.decisions(kind): Wanted(settings.decision_partitions, _KEPT, fixed_count=True) for kind in KINDS},
+        **{names.changelog(table): Wanted(journal_partitions, _COMPACTED, fixed_count=True) for table in tables},
+    }
+
+
+def ensure_events_topic(settings: KafkaSettings) -> str:
+    """For producers: creates <prefix>.events if need be, and returns its name."""
+    topic = settings.names.events
+    with open_admin(settings) as admin:
+        if not partition_counts(admin, [topic]):
+            _create(admin, settings, {topic: Wanted(settings.journal_partitions, _EXPIRING)})
+    return topic
+
+
+def ensure_topics(settings: KafkaSettings, tables: Iterable[str] = ()) -> Layout:
+    """Creates what is missing, with a changelog for each table, and checks the rest. Many may call it at once."""
+    journal, tables = settings.names.journal, list(tables)
+    with open_admin(settings) as admin:
+        inputs = _foreign_inputs(admin, settings)
+        # The journal comes first and alone, because the others take their count from it.
+        counts = partition_counts(admin, [journal])
+        began_with = read_catalog(settings).partitions
+        if not counts:
+            if journal in began_with:
+                raise UnsafeTopics(f"{journal} was deleted: use a new --prefix, or delete this prefix's other topics")
+            _create(admin, settings, {journal: Wanted(settings.journal_partitions, _KEPT)})
+            counts = partition_counts(admin, [journal])
+        wanted = wanted_topics(settings, tables, began_with.get(journal, counts[journal]))
+        counts = partition_counts(admin, wanted)
+        if missing := {name: topic for name, topic in wanted.items() if name not in counts}:
+            _create(admin, settings, missing)
+            counts = partition_counts(admin, wanted)
+        if faults := topic_faults(admin, settings, tables, began_with):
+            raise UnsafeTopics("; ".join(faults))
+    if unlisted := [name for name, topic in wanted.items() if topic.fixed_count and name not in began_with]:
+        with Publisher(settings) as publisher:
+            # The journal's entry says that the catalog lists every policy, so those go first.
+            for entry in scan_policies(settings) if journal in unlisted else ():
+                write_entry(publisher, settings, entry)
+            for name in unlisted:
+                write_entry(publisher, settings, TopicEntry(name=name, partitions=counts[name]))
+    return Layout(counts | inputs, counts[journal])
+
+
+def topic_faults(
+    admin: KafkaAdminClient, settings: KafkaSettings, tables: Iterable[str], began_with: Mapping[str, int]
+) -> list[str]:
+    """What is unsafe about those of our topics that exist, each with its remedy. The journal must exist."""
+    names = settings.names
+    journal_partitions = began_with.get(names.journal) or partition_counts(admin, [names.journal])[names.journal]
+    wanted = wanted_topics(settings, tables, journal_partitions)
+    counts = partition_counts(admin, wanted)
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name, dict.fromkeys(_EXPIRING)) for name in counts]
+    configs = admin.describe_configs(resources, config_filter="all")["topic"]
+    faults = []
+    for name in sorted(counts):
+        faults += _config_faults(name, wanted[name], {key: entry["value"] for key, entry in configs[name].items()})
+        if name.startswith(names.changelog("")):
+            if counts[name] != journal_partitions:
+                faults.append(
+                    f"{name} has {counts[name]} partitions and must have the journal's {journal_partitions}: "
+                    "stop the workers, delete it and run `kubeverdict rebuild`"
+                )
+        elif counts[name] != began_with.get(name, counts[name]):
+            faults.append(
+                f"{name} began with {began_with[name]} partitions and now has {counts[name]}, which would split a "
+                "cluster's history: Kafka cannot remove partitions, so start again under a new --prefix"
+            )
+    return faults
+
+
+def _config_faults(name: str, wanted: Wanted, config: Mapping[str, str]) -> Iterator[str]:
+    def remedy(key: str) -> str:
+        return f"run kafka-configs.sh --alter --topic {name} --add-config {key}={wanted.config[key]}"
+
+    if not config:
+        yield f"the settings of {name} cannot be read: grant DescribeConfigs on it"
+        return
+    if (policy := config["cleanup.policy"]) != wanted.config["cleanup.policy"]:
+        yield f"{name} has cleanup.policy={policy}, which would lose records: {remedy('cleanup.policy')}"
+    if int(limit := config["max.message.bytes"]) < MAX_RECORD_BYTES:
+        yield f"{name} has max.message.bytes={limit}, under the 8 MiB that a record may take: " + remedy(
+            "max.message.bytes"
+        )
+
+
+def _foreign_inputs(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[str, int]:
+    topics = settings.inputs[1:]
+    counts = partition_counts(admin, topics) if topics else {}
+    if missing := [topic for topic in topics if topic not in counts]:
+        raise MissingTopic(
+            f"the input topic {missing[0]} does not exist: have its owner create it, "
+            f"or take it out of {variable('input_topics')}"
+        )
+    return counts
+
+
+def _create(admin: KafkaAdminClient, settings: KafkaSettings, topics: Mapping[str, Wanted]) -> None:
+    replicas = settings.replication_factor or -1
+    request = {
+        name: {"num_partitions": topic.partitions, "replication_factor": replicas, "configs": topic.config}
+        for name, topic in topics.items()
+    }
+    for result in admin.create_topics(request, raise_errors=False)["topics"]:
+        error = errors.for_code(result["error_code"])
+        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+            remedies = {
+                errors.InvalidReplicationFactorError: f"lower {variable('replication_factor')}",
+                errors.TopicAuthorizationFailedError: "grant Create on it, or have it created for you",
+            }
+            cause = (result["error_message"] or error.__name__).rstrip(".")
+            raise UserError(f"cannot create {result['name']} ({cause}): {remedies.get(error, 'create it by hand')}")
+    admin.wait_for_topics(list(topics), _CREATION_TIMEOUT_MS)
