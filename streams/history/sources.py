@@ -7,15 +7,19 @@ import io
 import itertools
 import sys
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import IO, cast
 
 import msgspec
+from kafka import TopicPartition
 
 from models.decisions import KINDS
 from models.decisions.base import Envelope
 from models.errors import UserError
+from models.facts import Source
+from streams.kafka.reading import Reader
+from streams.kafka.settings import KafkaSettings
 
 MAX_ROW_BYTES = 8 * 1024 * 1024
 _GZIP_FIRST_BYTE = b"\x1f"
@@ -33,10 +37,71 @@ class PublishedRow(msgspec.Struct, gc=False):
     head: Head
     # The whole row, as JSON.
     value: bytes
+    # Its topic, partition and offset, or its file and line.
+    source: Source
 
 
 decode_head = msgspec.json.Decoder(Head).decode
 NOT_A_ROW = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def read_rows(
+    path: str | Path | None, settings: KafkaSettings, *, warn: Warn, kinds: Collection[str] = KINDS
+) -> Iterator[PublishedRow]:
+    """From the file if there is one, else from Kafka."""
+    if path is None:
+        return iter(KafkaRows(settings, warn=warn, kinds=kinds))
+    return file_rows(path, warn=warn, kinds=kinds)
+
+
+class KafkaRows:
+    """The committed rows, from `start` or the beginning up to the end as it stood. Kinds interleave freely.
+
+    `positions` always covers exactly the rows yielded so far: store it with them, and pass it as the next `start`.
+    An expired start and a record that is no row are warnings, so that neither blocks a reader for ever.
+    """
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        *,
+        warn: Warn,
+        kinds: Collection[str] = KINDS,
+        start: Mapping[tuple[str, int], int] | None = None,
+    ) -> None:
+        self.positions = dict(start or {})
+        self._settings = settings
+        self._warn = warn
+        self._kinds = {settings.names.decisions(kind): kind for kind in kinds}
+
+    def __iter__(self) -> Iterator[PublishedRow]:
+        offsets = {TopicPartition(*each): offset for each, offset in self.positions.items()}
+        with Reader(self._settings, self._kinds, offsets=offsets) as reader:
+            self._check_start(reader)
+            for record in reader:
+                self.positions[record.topic, record.partition] = record.offset + 1
+                source = Source(record.topic, record.partition, record.offset)
+                try:
+                    head = decode_head(record.value or b"")
+                except NOT_A_ROW:
+                    head = None
+                if head and head.kind == self._kinds[record.topic]:
+                    yield PublishedRow(head, record.value, source)
+                else:
+                    self._warn(
+                        f"left out {source}, which is not a row of that topic; run `kubeverdict replay --verify`"
+                    )
+            self.positions.update({(each.topic, each.partition): at for each, at in reader.positions.items()})
+
+    def _check_start(self, reader: Reader) -> None:
+        for each, position in reader.positions.items():
+            if position > reader.spans[each].end:
+                raise UserError(
+                    f"{each.topic} partition {each.partition} ends before offset {position}, where the last reading "
+                    "stopped: it was created anew or is another broker's, so start again from the beginning"
+                )
+        for expired in reader.expired:
+            self._warn(f"{expired}, so earlier rows are lacking; `kubeverdict replay` can decide them again")
 
 
 def file_rows(path: str | Path, *, warn: Warn, kinds: Collection[str] = KINDS) -> Iterator[PublishedRow]:
@@ -53,7 +118,7 @@ def file_rows(path: str | Path, *, warn: Warn, kinds: Collection[str] = KINDS) -
         except NOT_A_ROW as error:
             raise UserError(f"{path}:{number}: {_why_no_row(line, error)}") from error
         if head.kind in kinds:
-            yield PublishedRow(head, line)
+            yield PublishedRow(head, line, Source(str(path), None, number))
         elif head.kind not in KINDS and head.kind not in unknown_kinds:
             unknown_kinds.add(head.kind)
             warn(f"{path}:{number}: left out the rows of kind {head.kind[:60]!r}, which this release does not know")
