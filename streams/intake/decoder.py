@@ -1,0 +1,108 @@
+"""From the bytes of one record or document to outcomes, in any form.
+
+A clean watch event is decoded once, straight into wire structs. Everything else, and whatever that path refuses, is
+unwrapped form by form down to the same structs; only this second path ever rejects.
+"""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from models.facts import ObjectFact, Source
+from streams.intake import facts, limits, rejections, wire
+from streams.intake.entries import Change, Control, Entry, Envelope, Inner, Skip, StatedTimeSource, Unusable
+from streams.intake.forms import detect
+from streams.intake.outcomes import BadEntry, Outcome, Skipped
+
+Form = Callable[[bytes, Envelope], Iterable[Entry]]
+
+
+class _CleanEvent(Struct, forbid_unknown_fields=True, rename="camel", gc=False):
+    type: Literal["ADDED", "MODIFIED", "DELETED"]
+    object: wire.AnyObject
+    cluster: str | None = None
+    time: str | None = None
+    time_source: StatedTimeSource | None = None
+    user: str | None = None
+
+
+_decode_clean = msgspec.json.Decoder(_CleanEvent).decode
+
+
+class Decoder:
+    """Neither path raises. `horizon` is the latest time to believe."""
+
+    def __init__(self, maker: facts.FactMaker) -> None:
+        self._maker = maker
+        self.bare_objects = 0
+
+    def clean_event(self, data: bytes, envelope: Envelope, source: Source, horizon: int) -> Outcome | None:
+        """None unless the data is a good, plain watch event of a watched kind."""
+        if len(data) > limits.UNMEASURED_BYTES:
+            return None
+        try:
+            event = _decode_clean(data)
+            if event.object.api_version is None:
+                # It may be in snake_case.
+                return None
+            if event.cluster or event.time or event.user or event.time_source:
+                envelope = envelope.within(event.cluster, event.time, event.user, event.time_source)
+            return self._maker.from_wire(event.object, event.type == "DELETED", envelope, source, horizon)
+        except rejections.FAULTS:
+            return None
+
+    def any_form(
+        self, data: bytes, envelope: Envelope, start: Source, horizon: int, form: Form = detect.unwrap
+    ) -> Iterator[Outcome]:
+        indexes = count()
+        for entry in _leaves(data.removeprefix(codecs.BOM_UTF8), envelope, form, depth=0):
+            # In a file, an item of a list has a line of its own.
+            lines = entry.envelope.line if start.partition is None and not isinstance(entry, Skip) else 0
+            source = Source(start.name, start.partition, start.offset + lines, next(indexes), start.timestamp)
+            try:
+                yield self._outcome(entry, source, horizon)
+            except rejections.FAULTS as error:
+                alone = isinstance(entry, Change) and (source.index or _is_wrapped(data, entry, envelope))
+                yield rejections.rejected(source, error, entry.as_event() if alone else data)
+
+    def _outcome(self, entry: Change | Control | Skip | Unusable, source: Source, horizon: int) -> Outcome:
+        if isinstance(entry, Skip):
+            return Skipped(source, entry.why)
+        if isinstance(entry, Unusable):
+            return rejections.rejected(source, entry.error, entry.data)
+        if isinstance(entry, Control):
+            fact = entry.fact
+            fact.cluster, fact.source, fact.user = self._maker.cluster(entry.envelope), source, entry.envelope.user
+            facts.stamp(fact, entry.envelope, source, horizon)
+            return fact
+        outcome = self._maker.from_change(entry, source, horizon)
+        if entry.bare and isinstance(outcome, ObjectFact):
+            self.bare_objects += 1
+        return outcome
+
+
+def _is_wrapped(data: bytes, entry: Change, outer: Envelope) -> bool:
+    """False if the input is this one event and needs nothing from outside, so that it can be kept as it came."""
+    if outer != Envelope():
+        return True
+    try:
+        return list(detect.unwrap(data, outer)) != [entry]
+    except rejections.FAULTS:
+        return True
+
+
+def _leaves(data: bytes, envelope: Envelope, form: Form, depth: int) -> Iterator[Change | Control | Skip | Unusable]:
+    try:
+        if depth > limits.WRAPPERS:
+            raise BadEntry("too_deep", f"the event's wrappers are past the limit of {limits.WRAPPERS}")
+        for entry in form(data, envelope):
+            if isinstance(entry, Inner):
+                yield from _leaves(entry.data, entry.envelope, detect.unwrap, depth + 1)
+            else:
+                yield entry
+    except rejections.FAULTS as error:
+        yield Unusable(rejections.cause(error), data, envelope)

@@ -1,0 +1,113 @@
+"""What a producer's form unwraps to. Forms know nothing of files, records or one another's insides."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from models import times
+from models.facts import Reset, Snapshot, TimeSource
+from streams.intake import limits, names, timing
+from streams.intake.kinds import WatchedKind
+from streams.intake.outcomes import BadEntry, SkipReason
+
+# With "none", no clock is asked: the event had no time where it was first read.
+StatedTimeSource = Literal[TimeSource, "none"]
+
+
+class Envelope(Struct, frozen=True, gc=False):
+    """What the wrappers around an entry say about it. An inner wrapper overrides an outer one."""
+
+    cluster: str | None = None
+    time: int | None = None
+    time_source: StatedTimeSource | None = None
+    user: str | None = None
+    # Lines from the start of the document.
+    line: int = 0
+
+    def within(
+        self,
+        cluster: str | None = None,
+        time: str | int | None = None,
+        user: str | None = None,
+        time_source: StatedTimeSource | None = None,
+    ) -> "Envelope":
+        if user and len(user) > limits.USER_LENGTH:
+            raise BadEntry("bad_name", f"the user's name is past the limit of {limits.USER_LENGTH} characters")
+        if time and isinstance(time, str):
+            time = timing.NANOSECONDS[time] // times.NS_PER_MS
+        return Envelope(
+            names.checked_cluster(cluster) if cluster else self.cluster,
+            time if isinstance(time, int) else self.time,
+            time_source or self.time_source,
+            user or self.user,
+            self.line,
+        )
+
+    def as_fields(self) -> dict[str, str]:
+        """The same, as the fields of a plain watch event."""
+        time = None if self.time is None else times.format_ns(self.time * times.NS_PER_MS)
+        fields = {"cluster": self.cluster, "time": time, "timeSource": self.time_source, "user": self.user}
+        return {name: value for name, value in fields.items() if value}
+
+
+class Inner(Struct, gc=False):
+    """JSON of any form, found inside another."""
+
+    data: bytes
+    envelope: Envelope
+
+
+class Change(Struct, gc=False):
+    """One object's JSON."""
+
+    data: bytes
+    envelope: Envelope
+    deleted: bool = False
+    # No event type came with it, so a delete could not have been told.
+    bare: bool = False
+    # For the untyped items of a list.
+    kind: WatchedKind | None = None
+
+    def as_event(self) -> bytes:
+        data = self.data
+        if self.kind and b'"kind"' not in data.partition(b'"metadata"')[0] and data.startswith(b'{"'):
+            data = b'{"kind":"%s",%s' % (self.kind.kind.encode(), data[1:])
+        fields = {"type": "DELETED" if self.deleted else "MODIFIED", **self.envelope.as_fields(), "object": Raw(data)}
+        return msgspec.json.encode(fields)
+
+
+class Control(Struct, gc=False):
+    """A fact that still lacks its cluster, source and time."""
+
+    fact: Snapshot | Reset
+    envelope: Envelope
+
+
+class Skip(Struct, gc=False):
+    why: SkipReason
+
+
+class Unusable(Struct, gc=False):
+    """One bad entry of a batch. A form whose whole input is bad raises `BadEntry` instead."""
+
+    error: BadEntry
+    data: bytes | None
+    envelope: Envelope
+
+
+Entry = Inner | Change | Control | Skip | Unusable
+
+
+def located(items: Iterable[Raw], data: bytes, envelope: Envelope) -> Iterator[tuple[bytes, Envelope]]:
+    """Each item of an array within `data`, with the line that it starts on."""
+    multiline = data.find(b"\n", 0, -1) >= 0
+    counted = searched = 0
+    for raw in items:
+        item = bytes(raw)
+        if multiline:
+            start = data.find(item, searched)
+            envelope = msgspec.structs.replace(envelope, line=envelope.line + data.count(b"\n", counted, start))
+            counted, searched = start, start + len(item)
+        yield item, envelope

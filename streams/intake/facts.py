@@ -1,0 +1,130 @@
+"""Making the fact of one object: its identity, version, cluster and time."""
+
+from collections.abc import Collection
+
+import msgspec
+
+from models.facts import ClusterFact, ObjectFact, Source
+from streams.intake import heads, kinds, limits, names, rejections, timing, wire
+from streams.intake.entries import Change, Envelope
+from streams.intake.outcomes import BadEntry, Skipped
+from streams.intake.shared_parts import LABELS, annotations_without
+from streams.intake.strip import strip
+
+_BY_WIRE = {kind.wire: kind for kind in kinds.WATCHED_KINDS}
+_DECODERS = {kind.kind: msgspec.json.Decoder(kind.wire).decode for kind in kinds.WATCHED_KINDS}
+# A fraction goes through as its digits.
+_decode_any = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
+
+_PARTIAL = {
+    "PartialObjectMetadata": "watch whole objects, not metadata only",
+    "Table": "ask for JSON or YAML, not the server-side table",
+}
+
+
+def stamp(fact: ClusterFact, envelope: Envelope, source: Source, horizon: int) -> bool:
+    """Times a fact by its envelope, else its record. False if that leaves it to the object's own clock."""
+    time, stated = envelope.time, envelope.time_source
+    if stated == "none":
+        return True
+    if time is not None and 0 < time <= horizon:
+        fact.time, fact.time_source = time, stated or "producer"
+    elif stated != "object" and (time := source.timestamp) is not None and 0 < time <= horizon:
+        fact.time, fact.time_source = time, "kafka"
+    else:
+        return False
+    return True
+
+
+class FactMaker:
+    def __init__(self, drop_annotations: Collection[str], default_cluster: str | None) -> None:
+        self._annotations = annotations_without(frozenset(drop_annotations))
+        self._default_cluster = default_cluster
+
+    def cluster(self, envelope: Envelope) -> str:
+        if cluster := envelope.cluster or self._default_cluster:
+            return cluster
+        remedy = "give it a `cluster` field or a `k8s.cluster.name` header, or map its topic to a cluster"
+        raise BadEntry("no_cluster", f"the event names no cluster: {remedy}")
+
+    def from_wire(
+        self, found: wire.AnyObject, deleted: bool, envelope: Envelope, source: Source, horizon: int
+    ) -> ObjectFact | Skipped:
+        """The whole per-event path: every form ends here."""
+        kind = _BY_WIRE[type(found)]
+        metadata = found.metadata
+        if (found.api_version != "v1" or kind.group) and not kind.owns(found.api_version):
+            return Skipped(source, "other_kind")
+        if kind.names and metadata.name not in kind.names:
+            return Skipped(source, "other_kind")
+
+        made = kind.build(found, names.checked(metadata.name, "metadata.name"))
+        if kind.namespaced:
+            made.namespace = names.checked(metadata.namespace or names.DEFAULT_NAMESPACE, "metadata.namespace")
+        if metadata.uid:
+            made.uid = names.checked(metadata.uid, "metadata.uid")
+        if metadata.creation_timestamp:
+            made.created_ns = timing.NANOSECONDS[metadata.creation_timestamp]
+        made.labels = LABELS[bytes(metadata.labels)]
+        made.annotations = self._annotations[bytes(metadata.annotations)]
+
+        fact = ObjectFact(
+            cluster=envelope.cluster or self.cluster(envelope),
+            source=source,
+            user=envelope.user,
+            object=made,
+            version=names.version(metadata.resource_version),
+            deleted=deleted,
+        )
+        if not stamp(fact, envelope, source, horizon) and (time := timing.object_time(metadata, horizon)):
+            fact.time, fact.time_source = time, "object"
+        return fact
+
+    def from_change(self, change: Change, source: Source, horizon: int) -> ObjectFact | Skipped:
+        """Finds out what the object is before reading it, so that another kind's odd fields are no fault."""
+        data, deleted = change.data, change.deleted
+        try:
+            head = heads.read(data)
+            if head.last_seen and not head.kind:
+                data, deleted = bytes(head.last_seen), True
+                head = heads.read(data)
+        except msgspec.ValidationError as error:
+            raise BadEntry("bad_object", f"this is no Kubernetes object: {error}") from error
+
+        kind = _kind_of(head, change.kind)
+        name = head.metadata.name if head.metadata else None
+        if not kind or (head.metadata and not kind.keeps(name)):
+            return Skipped(source, "other_kind")
+        try:
+            found = _read(data, head, kind)
+            fact = self.from_wire(found, deleted, change.envelope, source, horizon)
+            if len(data) > limits.UNMEASURED_BYTES and len(msgspec.json.encode(fact)) > limits.FACT_BYTES:
+                raise limits.too_large("what the rules read of it", limits.FACT_BYTES)
+        except rejections.FAULTS as error:
+            cause = rejections.cause(error, "bad_object")
+            raise BadEntry(cause.code, f"{kind.kind} {(name or '')[:100]!r}: {cause}") from error
+        return fact
+
+
+def _kind_of(head: heads.Head, implied: kinds.WatchedKind | None) -> kinds.WatchedKind | None:
+    if head.kind in _PARTIAL and (head.version or "").startswith("meta.k8s.io/"):
+        raise BadEntry("partial_object", f"a {head.kind} holds only part of an object: {_PARTIAL[head.kind]}")
+    if head.kind:
+        if head.kind.endswith("List") and kinds.watched(head.kind.removesuffix("List") or "Pod", head.version):
+            raise BadEntry("bad_object", f"a {head.kind} is not one object: send it bare, or in a SNAPSHOT event")
+        return kinds.watched(head.kind, head.version)
+    if not implied:
+        raise BadEntry("bad_object", "the object has no `kind`: have the producer set `kind` and `apiVersion`")
+    return implied
+
+
+def _read(data: bytes, head: heads.Head, kind: kinds.WatchedKind) -> wire.AnyObject:
+    if len(data) > limits.OBJECT_BYTES:
+        raise limits.too_large("the object", limits.OBJECT_BYTES)
+    if not head.metadata:
+        remedy = "have the producer send whole objects (in Knative, `mode: Resource`)"
+        raise BadEntry("partial_object", f"it has no `metadata`, so it is only a reference or a patch: {remedy}")
+    if head.python_api_version is not msgspec.UNSET:
+        data = msgspec.json.encode(strip(_decode_any(data) | {"kind": kind.kind}, drop_annotations=()))
+    found: wire.AnyObject = _DECODERS[kind.kind](data)
+    return found

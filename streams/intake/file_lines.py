@@ -1,0 +1,83 @@
+"""A file's lines as UTF-8, whether it is plain or gzipped, on disk or in a pipe."""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from streams.intake import limits
+from streams.intake.outcomes import BadEntry
+
+_BUFFER_BYTES = 64 * 1024
+
+
+class _Reads(io.RawIOBase):
+    """A stream made of a function that hands over whatever bytes are ready."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read = read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _buffered(read: Callable[[int], bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Reads(read), _BUFFER_BYTES)
+
+
+class FileLines:
+    """Iterating raises `BadEntry` where the rest of the file cannot be read."""
+
+    def __init__(self, read: Callable[[int], bytes], before_read: Callable[[], object] | None = None) -> None:
+        self._read = read
+        self._before_read = before_read
+        self._inflated = 0
+        self.bytes_read = 0
+
+    def _read_file(self, size: int) -> bytes:
+        if self._before_read:
+            self._before_read()
+        try:
+            data = self._read(size)
+        except OSError as error:
+            raise BadEntry("unreadable_file", f"reading failed: {error.strerror}") from error
+        self.bytes_read += len(data)
+        return data
+
+    def _inflate(self, packed: gzip.GzipFile, size: int) -> bytes:
+        try:
+            data = packed.read1(size)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise BadEntry("unreadable_file", f"the gzip data is cut off or damaged ({error})") from error
+        self._inflated += len(data)
+        if self._inflated > max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * self.bytes_read):
+            cause = f"the decompressed size is past the limit of {limits.GZIP_RATIO} times the file's"
+            raise BadEntry("too_large", f"{cause}; if it is sound, pipe it through gunzip")
+        return data
+
+    def __iter__(self) -> Iterator[bytes]:
+        stream = _buffered(self._read_file)
+        if stream.peek(1).startswith(b"\x1f"):
+            packed = gzip.GzipFile(fileobj=stream)
+            stream = _buffered(lambda size: self._inflate(packed, size))
+        # Windows PowerShell writes UTF-16 when it redirects kubectl's output.
+        encoding = json.detect_encoding(stream.peek(4)[:4])
+        readline: Callable[[int], bytes] = stream.readline
+        if encoding != "utf-8":
+            text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+            readline = lambda size: text.readline(size).encode(errors="surrogateescape")  # noqa: E731
+        limit = limits.LINE_BYTES
+        try:
+            while line := readline(limit):
+                if len(line) >= limit:
+                    raise limits.too_large("a line", limit)
+                yield line
+        except UnicodeError as error:
+            raise BadEntry("unreadable_file", f"the file starts as {encoding} but is not: save it as UTF-8") from error

@@ -1,0 +1,1 @@
+"""A module for each producer's form. Each unwraps JSON into `entries`; `detect` tells the forms apart."""

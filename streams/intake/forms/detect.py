@@ -1,0 +1,77 @@
+"""Telling a JSON value's form from its top-level keys, so that no setting has to name it."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Raw
+
+from streams.intake.entries import Change, Entry, Envelope, Inner, Skip, located
+from streams.intake.forms import audit, cloudevents, lists, watch
+from streams.intake.outcomes import BadEntry
+from streams.intake.wire import ABSENT
+
+_decode_keys = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_values = msgspec.json.Decoder(Raw).decode_lines
+_decode_text = msgspec.json.Decoder(str | None).decode
+
+
+def unwrap(data: bytes, envelope: Envelope) -> Iterable[Entry]:
+    try:
+        keys = _decode_keys(data)
+    except msgspec.DecodeError:
+        return _other_than_one_object(data, envelope)
+
+    # The order matters: a CloudEvent has a `kind` and a `type`, and so has a Secret.
+    if "specversion" in keys:
+        return cloudevents.unwrap_structured(data, envelope)
+    if "resourceLogs" in keys:
+        # Importing protobuf takes longer than deciding a small file.
+        from streams.intake.forms import otlp
+
+        return otlp.unwrap_json(data, envelope)
+    if "type" in keys and ("object" in keys or "raw_object" in keys):
+        return watch.unwrap(data, envelope)
+    if "type" in keys and "body" in keys:
+        return cloudevents.unwrap_argo(data, envelope)
+
+    kind = bytes(keys.get("kind", ABSENT))
+    is_audit = bytes(keys.get("apiVersion", ABSENT)).startswith(b'"audit.k8s.io')
+    if "auditID" in keys or (is_audit and kind == b'"Event"'):
+        return audit.unwrap(data, envelope)
+    if "cluster" in keys and bytes(keys["cluster"]).startswith(b'"'):
+        envelope = envelope.within(_decode_text(keys["cluster"]))
+    if is_audit and kind == b'"EventList"':
+        return audit.unwrap_list(data, envelope)
+    if "items" in keys and (not kind or kind.endswith(b'List"')):
+        return lists.unwrap(data, envelope)
+    if kind == b'"Status"':
+        return [Skip("watch_error")]
+    if kind or "metadata" in keys:
+        return [Change(data, envelope, bare=True)]
+    if "Obj" in keys:
+        return [Change(data, envelope, deleted=True)]
+    # Fluent Bit's and Vector's wrappers.
+    if line := bytes(keys.get("log") or keys.get("message") or ABSENT):
+        return [Inner((_decode_text(line) or "").encode() if line.startswith(b'"') else line, envelope)]
+    if "type" in keys:
+        return watch.unwrap(data, envelope)
+    if "op" in keys and "path" in keys:
+        raise BadEntry("partial_object", "this is a JSON patch: have the producer send the whole object")
+    raise BadEntry("unknown_form", "this is JSON, but no watch event, object, list, CloudEvent, audit entry or OTLP")
+
+
+def _other_than_one_object(data: bytes, envelope: Envelope) -> Iterator[Entry]:
+    values = _decode_values(data)
+    if len(values) > 1 and all(bytes(value).startswith((b"{", b"[")) for value in values):
+        yield from (Inner(*value) for value in located(values, data, envelope))
+    elif not values:
+        yield Skip("empty")
+    elif len(values) > 1:
+        raise BadEntry("not_json", "this is not JSON: there is more text after the first value")
+    elif bytes(values[0]).startswith(b"["):
+        yield from lists.unwrap_array(data, envelope)
+    elif bytes(values[0]).startswith(b'"{'):
+        # A producer that serialised twice.
+        yield Inner((_decode_text(data) or "").encode(), envelope)
+    else:
+        raise BadEntry("unknown_form", "this is a lone JSON string, number or constant, and no event")

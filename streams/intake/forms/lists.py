@@ -1,0 +1,165 @@
+"""Lists of objects. A list deletes nothing unless a SNAPSHOT event says that it is complete."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw, Struct, field
+
+from models.facts import Chunk, Snapshot
+from models.objects import object_key
+from streams.intake import heads, kinds, limits, names
+from streams.intake.entries import Change, Control, Entry, Envelope, Inner, Skip, Unusable, located
+from streams.intake.outcomes import BadEntry
+
+# With the longest names, that many keys are a megabyte.
+MEMBERS_PER_CHUNK = 2000
+_MOST_CHUNKS = 1_000_000
+
+
+class _ListMetadata(Struct):
+    version: str | int | float | None = field(default=None, name="resourceVersion")
+    python_version: str | None = field(default=None, name="resource_version")
+    next_page: str | None = field(default=None, name="continue")
+    python_next_page: str | None = field(default=None, name="_continue")
+
+
+class _List(Struct):
+    items: list[Raw] | None
+    kind: str | None = None
+    api_version: str | None = field(default=None, name="apiVersion")
+    python_api_version: str | None = field(default=None, name="api_version")
+    metadata: _ListMetadata | None = None
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.kind in (None, "List")
+
+    @property
+    def item_kind(self) -> kinds.WatchedKind | None:
+        return kinds.watched((self.kind or "").removesuffix("List"), self.api_version or self.python_api_version)
+
+
+class _Scope(Struct, forbid_unknown_fields=True):
+    """A misspelt key would widen the snapshot to the whole cluster, and delete all the rest."""
+
+    namespace: str | None = None
+    name: str | None = None
+
+
+class _Chunk(Struct):
+    id: Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
+    index: Annotated[int, Meta(ge=0)]
+    count: Annotated[int, Meta(ge=1, le=_MOST_CHUNKS)]
+
+
+class _SnapshotEvent(Struct):
+    object: _List
+    scope: _Scope | None = None
+    chunk: _Chunk | None = None
+    # Keys of further members, which were sent as events of their own.
+    members: list[Annotated[str, Meta(max_length=2 * limits.NAME_LENGTH + 1)]] | None = None
+
+
+_decode_array = msgspec.json.Decoder(list[Raw]).decode
+_decode_list = msgspec.json.Decoder(_List).decode
+_decode_snapshot = msgspec.json.Decoder(_SnapshotEvent).decode
+
+
+def unwrap_array(data: bytes, envelope: Envelope) -> Iterator[Entry]:
+    return (Inner(*item) for item in located(_decode_array(data), data, envelope))
+
+
+def unwrap(data: bytes, envelope: Envelope) -> Iterator[Entry]:
+    found = _decode_list(data)
+    kind = found.item_kind
+    for item, place in located(found.items or (), data, envelope):
+        if kind:
+            yield Change(item, place, bare=True, kind=kind)
+        else:
+            yield Inner(item, place) if found.is_mixed else Skip("other_kind")
+
+
+def unwrap_snapshot(data: bytes, envelope: Envelope) -> Iterator[Entry]:
+    try:
+        event = _decode_snapshot(data)
+    except msgspec.ValidationError as error:
+        raise BadEntry("bad_snapshot", f"a SNAPSHOT needs a list of one kind, such as a PodList: {error}") from error
+    listed = event.object
+    kind = _only_kind(listed) if listed.is_mixed else listed.item_kind
+    if not kind:
+        yield Skip("other_kind")
+        return
+    snapshot = _empty_snapshot(event, kind)
+
+    # The objects stand whether or not the snapshot does.
+    unnamed = 0
+    for item, place in located(listed.items or (), data, envelope):
+        yield Change(item, place, kind=kind)
+        if not (identity := _identity(item, kind)):
+            unnamed += 1
+        elif kind.keeps(identity[1]):
+            snapshot.members.append(object_key(*identity))
+
+    if unnamed:
+        message = f"the SNAPSHOT deletes nothing, because {unnamed} of its items cannot be named as a {kind.kind}"
+        yield Unusable(BadEntry("bad_snapshot", message), data, envelope)
+    elif snapshot.chunk and len(msgspec.json.encode(snapshot)) > limits.FACT_BYTES:
+        yield Unusable(limits.too_large("the list of names in one chunk", limits.FACT_BYTES), data, envelope)
+    else:
+        yield from (Control(part, envelope) for part in _chunks(snapshot))
+
+
+def _only_kind(listed: _List) -> kinds.WatchedKind | None:
+    """kubectl calls every list a List."""
+    found = {(head.kind, kinds.watched(head.kind, head.version)) for head in map(heads.read, listed.items or ())}
+    if len(found) != 1:
+        raise BadEntry(
+            "bad_snapshot", f"a SNAPSHOT holds one kind, and this List has {len(found)}: name it, as in PodList"
+        )
+    return found.pop()[1]
+
+
+def _empty_snapshot(event: _SnapshotEvent, kind: kinds.WatchedKind) -> Snapshot:
+    metadata = event.object.metadata or _ListMetadata()
+    scope, chunk = event.scope or _Scope(), event.chunk
+    if not chunk and (metadata.next_page or metadata.python_next_page):
+        raise BadEntry("bad_snapshot", "the SNAPSHOT is one page of a longer list: send every page, each with `chunk`")
+    if chunk and chunk.index >= chunk.count:
+        raise BadEntry("bad_snapshot", f"the chunk's index must be under its count of {chunk.count}: it starts at 0")
+    if scope.namespace and not kind.namespaced:
+        raise BadEntry("bad_snapshot", f"a {kind.kind} has no namespace, so the SNAPSHOT's scope cannot name one")
+    return Snapshot(
+        cluster="",
+        kind=kind.kind,
+        members=event.members or [],
+        version=names.version(metadata.version or metadata.python_version),
+        scope_namespace=names.checked(scope.namespace, "scope.namespace") if scope.namespace else None,
+        scope_name=names.checked(scope.name, "scope.name") if scope.name else None,
+        chunk=Chunk(chunk.id, chunk.index, chunk.count) if chunk else None,
+    )
+
+
+def _identity(item: bytes, kind: kinds.WatchedKind) -> tuple[str | None, str] | None:
+    try:
+        head = heads.read(item)
+        if head.kind not in (None, "", kind.kind) or not head.metadata:
+            return None
+        namespace = names.checked(head.metadata.namespace or names.DEFAULT_NAMESPACE, "namespace")
+        return namespace if kind.namespaced else None, names.checked(head.metadata.name, "name")
+    except (BadEntry, ValueError):
+        return None
+
+
+def _chunks(snapshot: Snapshot) -> Iterator[Snapshot]:
+    """A big cluster's names would not fit one journal record."""
+    members = snapshot.members
+    if snapshot.chunk or len(members) <= MEMBERS_PER_CHUNK:
+        yield snapshot
+        return
+    chunk_id = hashlib.sha256(msgspec.json.encode(snapshot)).hexdigest()[:32]
+    starts = range(0, len(members), MEMBERS_PER_CHUNK)
+    for index, start in enumerate(starts):
+        part = members[start : start + MEMBERS_PER_CHUNK]
+        yield msgspec.structs.replace(snapshot, members=part, chunk=Chunk(chunk_id, index, len(starts)))

@@ -1,0 +1,53 @@
+"""Plain watch events, as the API server, kubectl and the client libraries write them, and our control events."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from models.facts import Reset
+from streams.intake.entries import Change, Control, Entry, Envelope, Skip, StatedTimeSource
+from streams.intake.forms import lists
+from streams.intake.outcomes import BadEntry
+from streams.intake.wire import ABSENT
+
+
+class _Event(Struct):
+    type: str
+    object: Raw = ABSENT
+    # The Python client's whole event, whose `object` is only a repr.
+    raw_object: Raw = ABSENT
+    cluster: str | None = None
+    time: str | None = None
+    time_source: StatedTimeSource | None = field(default=None, name="timeSource")
+    user: str | None = None
+
+
+_decode = msgspec.json.Decoder(_Event).decode
+
+
+def unwrap(data: bytes, envelope: Envelope) -> Iterator[Entry]:
+    event = _decode(data)
+    envelope = envelope.within(event.cluster, event.time, event.user, event.time_source)
+    found = bytes(event.raw_object or event.object)
+    match event.type:
+        case "ADDED" | "MODIFIED" | "DELETED":
+            if not found.startswith(b"{"):
+                raise BadEntry(
+                    "bad_envelope",
+                    f"the {event.type} event has no JSON object under `object` (from Python, send its `raw_object`)",
+                )
+            yield Change(found, envelope, deleted=event.type == "DELETED")
+        case "BOOKMARK":
+            yield Skip("bookmark")
+        case "ERROR":
+            yield Skip("watch_error")
+        case "RESET":
+            yield Control(Reset(cluster=""), envelope)
+        case "SNAPSHOT":
+            yield from lists.unwrap_snapshot(data, envelope)
+        case other:
+            raise BadEntry(
+                "bad_envelope",
+                f"the event type {other[:40]!r} is none of ADDED, MODIFIED, DELETED, BOOKMARK, ERROR, SNAPSHOT, RESET",
+            )

@@ -1,0 +1,32 @@
+"""The limits on input, each well above what a real cluster sends. Those of a quantity are in `models.quantity`."""
+
+from streams.intake.outcomes import BadEntry
+
+MIB = 1024 * 1024
+
+# etcd holds 1.5 MiB an object. With its envelope, an object of this size still fits a Kafka record of 8 MiB.
+OBJECT_BYTES = 6 * MIB
+FACT_BYTES = 4 * MIB
+# No fact is eight times the size of its object, so that of a smaller object need not be measured.
+UNMEASURED_BYTES = FACT_BYTES // 8
+# The next three count bytes after decompression.
+RECORD_BYTES = 32 * MIB
+LINE_BYTES = 256 * MIB
+DOCUMENT_BYTES = 1024 * MIB
+# Real events shrink about 30 times.
+GZIP_RATIO = 500
+GZIP_FREE_BYTES = 64 * MIB
+
+NAME_LENGTH = 253
+USER_LENGTH = 1024
+NESTING = 200
+WRAPPERS = 8
+YAML_ALIAS_BYTES = 16 * MIB
+
+
+def too_large(what: str, limit: int) -> BadEntry:
+    return BadEntry("too_large", f"{what} is past the size limit of {limit // MIB} MiB")
+
+
+def too_deep() -> BadEntry:
+    return BadEntry("too_deep", f"nesting is past the limit of {NESTING} levels")

@@ -1,0 +1,56 @@
+"""What becomes of an entry of the input: a fact, a skip or a rejection."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from models.facts import ObjectFact, Reset, Snapshot, Source
+
+SkipReason = Literal["bookmark", "watch_error", "other_kind", "no_change", "empty"]
+
+RejectionCode = Literal[
+    "not_json",
+    "not_yaml",
+    "not_protobuf",
+    "unreadable_file",
+    "unknown_form",
+    "bad_envelope",
+    "bad_object",
+    "bad_name",
+    "bad_quantity",
+    "bad_time",
+    "bad_snapshot",
+    "partial_object",
+    "no_cluster",
+    "too_large",
+    "too_deep",
+]
+
+
+class Skipped(Struct, gc=False):
+    """A good entry that no rule reads."""
+
+    source: Source
+    why: SkipReason
+
+
+class Rejected(Struct, gc=False):
+    """A bad entry. Its neighbours in a record or file are not affected."""
+
+    source: Source
+    code: RejectionCode
+    # One printable line.
+    message: str
+    # The bad entry alone, fit to be sent in again. None for a recognised Secret, and for a file's oversized parts.
+    body: bytes | None
+
+
+Outcome = ObjectFact | Snapshot | Reset | Skipped | Rejected
+
+
+class BadEntry(Exception):
+    """The entry in hand cannot be used. It becomes a `Rejected`, and never leaves intake."""
+
+    def __init__(self, code: RejectionCode, message: str) -> None:
+        super().__init__(message)
+        self.code: RejectionCode = code

@@ -1,0 +1,70 @@
+"""Decoding Kafka records, whichever producer wrote them."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+
+from models.facts import DEFAULT_CLUSTER, Source
+from streams.intake import limits, rejections, timing
+from streams.intake.decoder import Decoder, Form
+from streams.intake.entries import Envelope
+from streams.intake.facts import FactMaker
+from streams.intake.forms import cloudevents, detect, otlp
+from streams.intake.outcomes import BadEntry, Outcome, Rejected, Skipped
+from streams.intake.shared_parts import DEFAULT_DROPPED
+
+CLUSTER_HEADER = otlp.CLUSTER_ATTRIBUTE
+
+_UNNAMED = Envelope()
+
+
+class RecordDecoder:
+    def __init__(
+        self,
+        topic_clusters: Mapping[str, str] | None = None,
+        require_cluster: bool = False,
+        drop_annotations: Collection[str] = DEFAULT_DROPPED,
+    ) -> None:
+        self._envelopes = {topic: Envelope(cluster) for topic, cluster in (topic_clusters or {}).items()}
+        self._decoder = Decoder(FactMaker(drop_annotations, None if require_cluster else DEFAULT_CLUSTER))
+
+    def decode(
+        self,
+        topic: str,
+        partition: int,
+        offset: int,
+        timestamp_ms: int | None,
+        headers: Iterable[tuple[str, bytes | None]] | None,
+        value: bytes | None,
+        now_ms: int,
+    ) -> list[Outcome]:
+        """At least one outcome, in the record's order. It never raises."""
+        source = Source(topic, partition, offset, 0, timestamp_ms)
+        if not value:
+            return [Skipped(source, "empty")]
+        envelope = self._envelopes.get(topic, _UNNAMED)
+        horizon = timing.horizon(now_ms)
+        named: dict[str, str] = {}
+        if headers:
+            # A byte that is not UTF-8 fails the check of whichever header holds it, if that header is read.
+            named = {name: text.decode(errors="surrogateescape") for name, text in headers if text}
+            try:
+                envelope = envelope.within(named.get(CLUSTER_HEADER))
+            except BadEntry as error:
+                return [rejections.rejected(source, error, value)]
+
+        form: Form = detect.unwrap
+        if "ce_type" in named:
+            form = partial(cloudevents.unwrap_binary, headers=named)
+        elif outcome := self._decoder.clean_event(value, envelope, source, horizon):
+            return [outcome]
+        if len(value) > limits.RECORD_BYTES:
+            return [rejections.rejected(source, limits.too_large("the record", limits.RECORD_BYTES), None)]
+        if otlp.is_protobuf(value):
+            form = otlp.unwrap_protobuf
+
+        outcomes = list(self._decoder.any_form(value, envelope, source, horizon, form))
+        if named.get("ce_kind") == "Secret":
+            for outcome in outcomes:
+                if isinstance(outcome, Rejected):
+                    outcome.body = None
+        return outcomes or [Skipped(source, "empty")]

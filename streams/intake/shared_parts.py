@@ -1,0 +1,111 @@
+"""Maps that many objects repeat, read once for each spelling. Equal maps are then one map in the engine's memory."""
+
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from models import quantity
+from models.objects import Amounts, StringMap
+from streams.intake.outcomes import BadEntry
+from streams.intake.wire import ABSENT, Wire
+
+# Copies of whole manifests, which hold `env` values.
+DEFAULT_DROPPED = (
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kapp.k14s.io/original",
+    "objectset.rio.cattle.io/applied",
+    "banzaicloud.com/last-applied",
+)
+
+_MOST_ENTRIES = 4096
+_LONGEST_KEY = 2048
+
+_Key = TypeVar("_Key", str, bytes)
+_Value = TypeVar("_Value")
+
+
+class Memo(dict[_Key, _Value]):
+    """`memo[key]` is `read(key)`. Unlike `lru_cache` it bounds the bytes that it holds, and a hit is one look-up."""
+
+    def __init__(self, read: Callable[[_Key], _Value]) -> None:
+        self._read: Callable[[_Key], _Value] = read
+
+    def __missing__(self, key: _Key) -> _Value:
+        value = self._read(key)
+        if len(key) <= _LONGEST_KEY:
+            if len(self) >= _MOST_ENTRIES:
+                self.clear()
+            self[key] = value
+        return value
+
+
+class _Requirements(Wire):
+    requests: Raw = ABSENT
+    limits: Raw = ABSENT
+
+
+_decode_text = msgspec.json.Decoder(str).decode
+_decode_strings = msgspec.json.Decoder(StringMap | None).decode
+_decode_map = msgspec.json.Decoder(dict[str, Raw] | None).decode
+_decode_requirements = msgspec.json.Decoder(_Requirements | None).decode
+
+
+def _members(data: bytes, what: str) -> dict[str, Raw]:
+    try:
+        return (_decode_map(data) if data else None) or {}
+    except msgspec.ValidationError as error:
+        raise BadEntry("bad_object", f"{what} must be a map: {error}") from error
+
+
+def read_strings(data: bytes, what: str) -> StringMap:
+    try:
+        return (_decode_strings(data) if data else None) or {}
+    except msgspec.ValidationError:
+        return {key: _read_string(bytes(value), key, what) for key, value in _members(data, what).items()}
+
+
+def _read_string(token: bytes, key: str, what: str) -> str:
+    if token == b"null":
+        return ""
+    if not token.startswith(b'"'):
+        raise BadEntry("bad_object", f"the value of {key[:100]!r} in {what} is not a string: put it in quotes")
+    return _decode_text(token)
+
+
+def read_quantity(token: bytes, resource: str) -> str:
+    """The text of a JSON string or number, checked. A number keeps its digits, which a float would round."""
+    if token in (b"", b"null"):
+        return "0"
+    text = _decode_text(token).strip() if token.startswith(b'"') else token.decode()
+    try:
+        quantity.parse(text)
+    except quantity.BadQuantity as error:
+        raise BadEntry("bad_quantity", f"resource {resource[:100]!r}: {error}") from error
+    return text
+
+
+def _read_amounts(data: bytes) -> Amounts:
+    return {name: read_quantity(bytes(token), name) for name, token in _members(data, "a list of resources").items()}
+
+
+def _read_requirements(data: bytes) -> tuple[Amounts, Amounts] | None:
+    try:
+        found = _decode_requirements(data) if data else None
+    except msgspec.ValidationError as error:
+        raise BadEntry("bad_object", f"`resources` must be a map: {error}") from error
+    return None if found is None else (AMOUNTS[bytes(found.requests)], AMOUNTS[bytes(found.limits)])
+
+
+def annotations_without(dropped: Collection[str]) -> Memo[bytes, StringMap]:
+    def read(data: bytes) -> StringMap:
+        return {key: text for key, text in read_strings(data, "annotations").items() if key not in dropped}
+
+    return Memo(read)
+
+
+LABELS = Memo[bytes, StringMap](lambda data: read_strings(data, "labels"))
+AMOUNTS = Memo(_read_amounts)
+# Requests and limits; None where there is no `resources` at all.
+REQUIREMENTS = Memo(_read_requirements)

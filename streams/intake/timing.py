@@ -1,0 +1,43 @@
+"""Reading the times that events and objects hold."""
+
+from models import times
+from streams.intake import wire
+from streams.intake.outcomes import BadEntry
+from streams.intake.shared_parts import Memo
+
+_HOUR_MS = 3_600_000
+# 2026-12-25T18:00:00Z had passed when this code was written. A clock that reads less is wrong, and trusting it would
+# leave older history, such as the examples, without times.
+_CLOCK_FLOOR_MS = 1_798_221_600_000
+
+
+def horizon(now_ms: int) -> int:
+    """The latest time to believe. Event time never goes back, so one time in the far future would stick."""
+    return (now_ms if now_ms > _CLOCK_FLOOR_MS else _CLOCK_FLOOR_MS) + _HOUR_MS
+
+
+def _read_ns(text: str) -> int:
+    try:
+        # Python and YAML put a space before the hour.
+        return times.parse_ns(text.replace(" ", "T", 1))
+    except ValueError as error:
+        raise BadEntry("bad_time", f"{text[:60]!r} is not an RFC 3339 time, such as 2026-01-31T09:30:00Z") from error
+
+
+NANOSECONDS = Memo(_read_ns)
+MILLISECONDS = Memo[str, int](lambda text: NANOSECONDS[text] // times.NS_PER_MS)
+
+
+def object_time(metadata: wire.Metadata, horizon: int) -> int | None:
+    """When the object last changed, as far as it says so itself."""
+    latest = 0
+    if (text := metadata.creation_timestamp) and latest < (time := MILLISECONDS[text]) <= horizon:
+        latest = time
+    for entry in metadata.managed_fields or ():
+        if (text := entry.time) and latest < (time := MILLISECONDS[text]) <= horizon:
+            latest = time
+    if text := metadata.deletion_timestamp:
+        time = MILLISECONDS[text] - 1000 * (metadata.deletion_grace_period_seconds or 0)
+        if latest < time <= horizon:
+            latest = time
+    return latest or None
