@@ -1,0 +1,141 @@
+"""`kubeverdict collect`: a live cluster's events, to the input topic or to stdout."""
+
+import contextlib
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import click
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import NoDecode
+
+from models.errors import UserError
+from models.facts import DEFAULT_CLUSTER
+from models.policy import YunikornPolicy
+from streams.cli.options import kafka_options
+from streams.intake.collector.api import Api
+from streams.intake.collector.collector import Collector, Sink, SinkUnavailable
+from streams.intake.collector.credentials import load_credentials
+from streams.intake.collector.envelopes import Envelopes
+from streams.intake.collector.resources import watched_resources
+from streams.intake.names import checked_cluster
+from streams.intake.outcomes import BadEntry
+from streams.intake.shared_parts import DEFAULT_DROPPED
+from streams.kafka.clients import BrokerUnreachable
+from streams.kafka.publishing import NotPublished, Publisher
+from streams.kafka.settings import KafkaSettings, split_commas
+from streams.kafka.topics import ensure_events_topic
+from streams.worker import logs
+
+log = logging.getLogger(__name__)
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _usable_cluster(name: str) -> str:
+    """Or else every event would be a dead letter."""
+    try:
+        return checked_cluster(name)
+    except BadEntry as error:
+        raise ValueError(str(error)) from error
+
+
+class CollectSettings(KafkaSettings):
+    cluster: Annotated[str, Field(min_length=1), AfterValidator(_usable_cluster)] | None = None
+    kubeconfig: Annotated[str, Field(min_length=1)] | None = None
+    context: Annotated[str, Field(min_length=1)] | None = None
+    yunikorn_namespace: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,63}$")] = YunikornPolicy().namespace
+    drop_annotations: Annotated[Sequence[str], NoDecode, BeforeValidator(split_commas)] = DEFAULT_DROPPED
+    log_format: logs.LogFormat = "text"
+    log_level: logs.LogLevel = "info"
+
+
+class TopicSink:
+    """Every record has the cluster's key, so one partition keeps them in order."""
+
+    def __init__(self, settings: CollectSettings) -> None:
+        self._settings = settings
+        self._key = (settings.cluster or DEFAULT_CLUSTER).encode()
+        self._open = contextlib.ExitStack()
+        self._publisher: Publisher | None = None
+        self.topic = ensure_events_topic(settings)
+
+    def __call__(self, events: Sequence[bytes]) -> None:
+        try:
+            self._publisher = self._publisher or self._open.enter_context(Publisher(self._settings))
+            for event in events:
+                self._publisher.send(self.topic, event, key=self._key)
+            self._publisher.flush()
+        except BrokerUnreachable as error:
+            raise SinkUnavailable(str(error)) from error
+        except NotPublished as error:
+            # A publisher that has failed takes no more.
+            self._publisher = None
+            self._open.__exit__(NotPublished, error, None)
+            if getattr(error.__cause__, "retriable", False):
+                raise SinkUnavailable(str(error)) from error
+            raise
+
+    def close(self) -> None:
+        self._open.close()
+
+
+def write_lines(events: Sequence[bytes]) -> None:
+    try:
+        sys.stdout.buffer.writelines(event + b"\n" for event in events)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        # The reader has gone, and click ends the command quietly.
+        raise
+    except OSError as error:
+        raise UserError(f"cannot write to stdout: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def _open_sink(settings: CollectSettings, to_stdout: bool) -> Iterator[tuple[Sink, str]]:
+    if to_stdout:
+        yield write_lines, "stdout"
+    else:
+        with contextlib.closing(TopicSink(settings)) as sink:
+            yield sink, sink.topic
+
+
+def _stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+
+    def handle(*_: object) -> None:
+        # A second signal does not wait for a broker that is away.
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, handle)
+    return stop
+
+
+@click.command()
+@click.option("--cluster", metavar="NAME", help="The cluster's name in every event. Give each cluster its own.")
+@click.option("--stdout", "to_stdout", is_flag=True, help="Write JSON Lines for `kubeverdict run -`, not to Kafka.")
+@click.option(
+    "--kubeconfig", metavar="FILE", help="[default: $KUBECONFIG, ~/.kube/config, or the pod's service account]"
+)
+@click.option("--context", metavar="NAME", help="The kubeconfig's context.  [default: its current one]")
+@click.option("--yunikorn-namespace", metavar="NAME", help="Where YuniKorn's ConfigMaps are.  [default: yunikorn]")
+@kafka_options(CollectSettings)
+def collect(settings: CollectSettings, to_stdout: bool) -> None:
+    """Watch a cluster and publish its events, until stopped.
+
+    Every start, and every gap in a watch, sends a snapshot that repairs what was missed. Objects are cut down to what
+    the rules read, so env values and commands never leave this process.
+    """
+    api = Api(lambda: load_credentials(settings.kubeconfig, settings.context))
+    logs.configure(settings.log_format, settings.log_level)
+    resources = watched_resources(settings.yunikorn_namespace)
+    envelopes = Envelopes(settings.cluster, frozenset(settings.drop_annotations))
+    with _open_sink(settings, to_stdout) as (sink, destination):
+        log.info("sending the events of %s to %s", api.host, destination)
+        Collector(api, resources, envelopes=envelopes, sink=sink).run(_stop_on_signal())

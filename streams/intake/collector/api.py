@@ -1,0 +1,151 @@
+"""Lists and watches as plain JSON, over the official client's connections and credentials.
+
+The client's typed models would cost more than all the rest, and its `Watch` retries a 410 by itself.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+import urllib3
+from kubernetes import client, config
+
+from models.errors import UserError
+
+Json = dict[str, Any]
+
+PAGE_SIZE = 500
+_CONNECT_SECONDS = 10
+# The API server gives up on a list after 60 seconds.
+_READ_SECONDS = 70
+_WATCH_SECONDS = (300, 600)
+
+
+class ApiTrouble(Exception):
+    """A request failed or a watch broke. A retry follows."""
+
+    def __init__(self, message: str, *, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class HistoryGone(ApiTrouble):
+    """The server cannot go on from this version or continue token. A new list follows."""
+
+
+def _refusal(code: int, status: Json, retry_after: str = "") -> ApiTrouble:
+    details = status.get("details") or {}
+    from_the_future = any(cause.get("reason") == "ResourceVersionTooLarge" for cause in details.get("causes") or ())
+    kind = HistoryGone if code == HTTPStatus.GONE or from_the_future else ApiTrouble
+    # Quoted, so that the server's text cannot drive a terminal.
+    message = f"the API server answered {code}" + (f" {status['message'][:300]!r}" if status.get("message") else "")
+    seconds = int(retry_after) if retry_after.isdecimal() else details.get("retryAfterSeconds", 0)
+    return kind(message, status=code, retry_after=seconds)
+
+
+def _status_of(body: bytes) -> Json:
+    """A proxy's error page is no `Status`, and says nothing that its code does not."""
+    try:
+        status = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return {}
+    return status if isinstance(status, dict) and status.get("kind") == "Status" else {}
+
+
+class Api:
+    """Safe to share between threads. Failures are `ApiTrouble`, or `UserError` for credentials that never worked."""
+
+    def __init__(self, load_credentials: Callable[[], client.Configuration]) -> None:
+        self._load_credentials = load_credentials
+        self._client = self._connect()
+        self._was_let_in = False
+        self.host: str = self._client.configuration.host
+
+    def pages(self, path: str, selector: Mapping[str, str]) -> Iterator[Json]:
+        """One consistent list: every page is of the first page's version."""
+        query = {**selector, "limit": str(PAGE_SIZE)}
+        while True:
+            with self._get(path, query, _READ_SECONDS) as response:
+                page = orjson.loads(response.data)
+            if not isinstance(page, dict) or "items" not in page or "metadata" not in page:
+                raise ApiTrouble(f"{self.host} did not answer with a Kubernetes list")
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    def watch(self, path: str, selector: Mapping[str, str], version: str) -> Iterator[Json]:
+        """Events after `version`, bookmarks included, until the server ends the watch."""
+        # Spread out, so that the watches do not all return at once.
+        seconds = random.randint(*_WATCH_SECONDS)
+        query = {
+            **selector,
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        with self._get(path, query, seconds + _READ_SECONDS) as response:
+            for line in response:
+                event = orjson.loads(line)
+                if event["type"] == "ERROR":
+                    raise _refusal(event["object"].get("code", 0), event["object"])
+                yield event
+
+    def _connect(self) -> client.ApiClient:
+        configuration = self._load_credentials()
+        # The watcher does the retrying, and a redirect must not take the token elsewhere.
+        configuration.retries = False
+        # Finds a connection that a load balancer dropped in silence.
+        configuration.keep_alive = True
+        configuration.connection_pool_maxsize = 16
+        api_client = client.ApiClient(configuration)
+        api_client.user_agent = "kubeverdict-collector"
+        return api_client
+
+    @contextmanager
+    def _get(self, path: str, query: Mapping[str, str], read_seconds: int) -> Iterator[urllib3.BaseHTTPResponse]:
+        try:
+            request = self._client.param_serialize(
+                "GET",
+                path,
+                query_params=dict(query),
+                header_params={"Accept": "application/json"},
+                auth_settings=["BearerToken"],
+            )
+            response = self._client.call_api(*request, _request_timeout=(_CONNECT_SECONDS, read_seconds)).response
+            try:
+                self._check(response)
+                yield response
+            finally:
+                # A response that was read to its end has already given its connection back.
+                response.close()
+                response.release_conn()
+        except client.ApiException as error:
+            # The client raises this for a failed TLS handshake alone.
+            reason = error.reason.splitlines()[-1]
+            if "CERTIFICATE_VERIFY_FAILED" in reason and not self._was_let_in:
+                raise UserError(f"{self.host}: {reason}; check the kubeconfig's certificate authority") from error
+            raise ApiTrouble(f"no TLS connection to {self.host}: {reason}") from error
+        except (urllib3.exceptions.HTTPError, config.ConfigException, OSError) as error:
+            raise ApiTrouble(f"no connection to {self.host}: {error.__cause__ or error}") from error
+        except orjson.JSONDecodeError as error:
+            raise ApiTrouble(f"the answer of {self.host} was cut off, or is not JSON") from error
+
+    def _check(self, response: urllib3.BaseHTTPResponse) -> None:
+        if response.status == HTTPStatus.OK:
+            self._was_let_in = True
+            return
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            if not self._was_let_in:
+                raise UserError(f"{self.host} does not accept the credentials (401); renew them, or use --context")
+            try:
+                # A token or certificate may have been replaced on disk.
+                self._client = self._connect()
+            except UserError as error:
+                raise ApiTrouble(f"the credentials have expired, and cannot be read again: {error}") from error
+        raise _refusal(response.status, _status_of(response.data), response.headers.get("Retry-After", ""))

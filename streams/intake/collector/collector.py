@@ -1,0 +1,84 @@
+"""Runs a watcher for each resource and delivers their events to one sink.
+
+Each resource's events keep their order. A batch is offered again until the sink confirms it, and nothing later goes
+before that, so an event can arrive twice but is never stepped over. Memory is bounded by the outbox, one batch, and
+the compressed listings in progress.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+
+from models.errors import UserError
+from streams.intake.collector.api import Api
+from streams.intake.collector.backoff import Backoff
+from streams.intake.collector.envelopes import Envelopes
+from streams.intake.collector.outbox import Outbox, OutboxClosed
+from streams.intake.collector.resources import Resource
+from streams.intake.collector.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+# Returns only when every event is safely delivered, in order. Any error but `SinkUnavailable` ends the collector.
+Sink = Callable[[Sequence[bytes]], None]
+
+_STOP_CHECK_SECONDS = 0.2
+
+
+class SinkUnavailable(Exception):
+    """Some of a batch may not have arrived. The whole batch is offered again."""
+
+
+class Collector:
+    def __init__(self, api: Api, resources: Sequence[Resource], *, envelopes: Envelopes, sink: Sink) -> None:
+        self._sink = sink
+        self._outbox = Outbox()
+        self._watchers = [
+            Watcher(resource, api=api, envelopes=envelopes, send=self._outbox.put) for resource in resources
+        ]
+        self._failure: Exception | None = None
+
+    def run(self, stop: threading.Event) -> None:
+        """Blocks until `stop` is set, delivers what was read by then, and raises whatever ended a watcher."""
+        previous = None
+        for watcher in self._watchers:
+            # Daemons, because a thread that waits on a quiet watch cannot be woken.
+            threading.Thread(target=self._follow, args=(watcher, previous, stop), daemon=True).start()
+            previous = watcher
+        try:
+            while not stop.is_set():
+                self._deliver(self._outbox.take(_STOP_CHECK_SECONDS), stop)
+        finally:
+            stop.set()
+            self._outbox.close()
+        self._deliver(self._outbox.take(0), stop)
+        if self._failure:
+            raise self._failure
+
+    def _follow(self, watcher: Watcher, previous: Watcher | None, stop: threading.Event) -> None:
+        if previous:
+            previous.has_tried.wait()
+        try:
+            watcher.run(stop)
+        except OutboxClosed:
+            pass
+        except Exception as error:
+            # Going on without one kind would look like health.
+            self._failure = self._failure or error
+            stop.set()
+        finally:
+            watcher.has_tried.set()
+
+    def _deliver(self, events: list[bytes], stop: threading.Event) -> None:
+        backoff = Backoff()
+        while events:
+            try:
+                self._sink(events)
+                return
+            except SinkUnavailable as error:
+                wait = backoff.next_wait()
+                log.warning("%s; sending %d events again in %.1f s", error, len(events), wait)
+                if stop.wait(wait):
+                    raise UserError(
+                        f"stopped with events unsent ({error}); the snapshots of the next start make up for them"
+                    ) from error

@@ -1,0 +1,85 @@
+"""The events that the collector sends. Every object passes through `strip` here, and nowhere else."""
+
+import time
+import uuid
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import orjson
+
+from models.times import NS_PER_MS, format_ms
+from streams.intake.collector.api import Json
+from streams.intake.collector.resources import Resource
+from streams.intake.shared_parts import DEFAULT_DROPPED
+from streams.intake.strip import strip
+
+# A chunk ends with the item that takes it past this size, so it stays far below a record's 8 MiB.
+CHUNK_BYTES = 512 * 1024
+
+
+@dataclass(frozen=True)
+class Envelopes:
+    """An event states its own cluster and time, so that it gives the same rows from a pipe as from Kafka."""
+
+    cluster: str | None
+    drop_annotations: Collection[str] = DEFAULT_DROPPED
+
+    def new(self, event_type: str) -> Json:
+        envelope = {"type": event_type, "time": format_ms(time.time_ns() // NS_PER_MS)}
+        return {**envelope, "cluster": self.cluster} if self.cluster else envelope
+
+    def stripped(self, obj: Json) -> Json:
+        return strip(obj, self.drop_annotations)
+
+    def watch_event(self, event: Json) -> bytes:
+        return orjson.dumps({**self.new(event["type"]), "object": self.stripped(event["object"])})
+
+
+class Listing:
+    """Gathers the items of one list and gives them back as SNAPSHOT events.
+
+    Each chunk states how many there are, so none can go before the list ends. Until then they are held compressed.
+    That also keeps a slow sink from outlasting the list's continue token.
+    """
+
+    def __init__(self, resource: Resource, api_version: str, envelopes: Envelopes) -> None:
+        self._resource = resource
+        self._type = {"apiVersion": api_version, "kind": resource.kind}
+        self._envelope = envelopes.new("SNAPSHOT")
+        self._stripped = envelopes.stripped
+        self._chunks: list[bytes] = []
+        self._items: list[bytes] = []
+        self._item_bytes = 0
+        self.count = 0
+
+    def add(self, item: Json) -> None:
+        if self._item_bytes >= CHUNK_BYTES:
+            self._end_chunk()
+        # The API leaves the type out of a list's items.
+        encoded = orjson.dumps(self._stripped({**self._type, **item}))
+        self._items.append(encoded)
+        self._item_bytes += len(encoded)
+        self.count += 1
+
+    def events(self, version: str | None) -> Iterator[bytes]:
+        """At least one: an empty list is what deletes the last object of a kind."""
+        self._end_chunk()
+        event = dict(self._envelope)
+        if self._resource.name:
+            event["scope"] = {"namespace": self._resource.namespace, "name": self._resource.name}
+        snapshot_id = uuid.uuid4().hex
+        for index, chunk in enumerate(self._chunks):
+            if len(self._chunks) > 1:
+                event["chunk"] = {"id": snapshot_id, "index": index, "count": len(self._chunks)}
+            event["object"] = {
+                "apiVersion": self._type["apiVersion"],
+                "kind": f"{self._resource.kind}List",
+                "metadata": {"resourceVersion": version} if version else {},
+                "items": orjson.Fragment(zlib.decompress(chunk)),
+            }
+            yield orjson.dumps(event)
+
+    def _end_chunk(self) -> None:
+        self._chunks.append(zlib.compress(b"[" + b",".join(self._items) + b"]", level=1))
+        self._items, self._item_bytes = [], 0

@@ -1,0 +1,138 @@
+"""Follows one resource: a list, sent as a snapshot, then a watch from that list's version.
+
+The version moves only past events that were handed on, and lives in memory alone. So every gap, be it a restart or
+history that the server has dropped, ends in a new snapshot, which repairs whatever was missed.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+
+from streams.intake.collector import backoff
+from streams.intake.collector.api import Api, ApiTrouble, HistoryGone
+from streams.intake.collector.envelopes import Envelopes, Listing
+from streams.intake.collector.resources import Resource
+
+log = logging.getLogger(__name__)
+
+# How often to ask again for a resource that is missing or forbidden.
+RECHECK_SECONDS = 10.0
+# An API server that is starting can deny a CRD that it has, and a snapshot's deletes cannot be taken back.
+MISSES_BEFORE_EMPTY = 6
+# A watch that stood this long was sound, even if it brought nothing.
+SOUND_WATCH_SECONDS = 10.0
+
+
+class Watcher:
+    def __init__(self, resource: Resource, *, api: Api, envelopes: Envelopes, send: Callable[[bytes], None]) -> None:
+        self.resource = resource
+        # Set once the first list has been sent or has failed.
+        self.has_tried = threading.Event()
+        self._api = api
+        self._envelopes = envelopes
+        self._send = send
+        self._backoff = backoff.Backoff()
+        self._path = ""
+        self._version = ""
+        self._must_list = True
+        self._misses = 0
+        self._complaint: str | None = None
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            stop.wait(self.step())
+
+    def step(self) -> float:
+        """One list or one watch, to its end. Returns the seconds to wait before the next step."""
+        try:
+            return self._list() if self._must_list else self._watch()
+        except HistoryGone as trouble:
+            log.info("%s: %s; listing again", self.resource, trouble)
+            self._must_list = True
+            return self._backoff.next_wait()
+        except ApiTrouble as trouble:
+            return self._wait_after(trouble)
+        finally:
+            self.has_tried.set()
+
+    def _list(self) -> float:
+        *preferred, last = self.resource.versions
+        for api_version in preferred:
+            try:
+                return self._list_as(api_version)
+            except ApiTrouble as trouble:
+                if trouble.status != HTTPStatus.NOT_FOUND:
+                    raise
+        return self._list_as(last)
+
+    def _list_as(self, api_version: str) -> float:
+        path = self.resource.path(api_version)
+        listing = Listing(self.resource, self.resource.api_version(api_version), self._envelopes)
+        version = ""
+        for page in self._api.pages(path, self.resource.selector):
+            version = version or page["metadata"]["resourceVersion"]
+            for item in page["items"] or ():
+                listing.add(item)
+        self._warn_of_restore(version)
+        for event in listing.events(version):
+            self._send(event)
+        log.info("%s: listed %d at version %s", self.resource, listing.count, version)
+        # The backoff stands until a watch works, or a server that ends every watch with a 410 would be listed flat out.
+        self._path, self._version, self._must_list, self._misses, self._complaint = path, version, False, 0, None
+        return 0
+
+    def _watch(self) -> float:
+        began, first_version = time.monotonic(), self._version
+        try:
+            for event in self._api.watch(self._path, self.resource.selector, self._version):
+                if event["type"] != "BOOKMARK":
+                    self._send(self._envelopes.watch_event(event))
+                self._version = event["object"]["metadata"]["resourceVersion"]
+                if self._complaint:
+                    log.info("%s: watching again", self.resource)
+                    self._complaint = None
+        finally:
+            was_sound = self._version != first_version or time.monotonic() - began >= SOUND_WATCH_SECONDS
+            if was_sound:
+                self._backoff.reset()
+        return 0 if was_sound else self._backoff.next_wait()
+
+    def _wait_after(self, trouble: ApiTrouble) -> float:
+        if trouble.status == HTTPStatus.NOT_FOUND and self.resource.group:
+            self._note_missing_crd()
+            return RECHECK_SECONDS
+        self._misses = 0
+        if trouble.status == HTTPStatus.FORBIDDEN:
+            self._say_once(logging.WARNING, f"forbidden; bind the collector to {self.resource.permission}")
+            return RECHECK_SECONDS
+        wait = max(self._backoff.next_wait(), min(trouble.retry_after, backoff.LONGEST_SECONDS))
+        self._complaint = str(trouble)
+        log.warning("%s: %s; trying again in %.1f s", self.resource, trouble, wait)
+        return wait
+
+    def _note_missing_crd(self) -> None:
+        self._say_once(logging.INFO, "its CRD is not installed; it will be watched once it is")
+        self._must_list = True
+        self._misses += 1
+        if self._misses == MISSES_BEFORE_EMPTY:
+            # The CRD may have been removed, and its objects with it, while nobody watched.
+            api_version = self.resource.api_version(self.resource.versions[0])
+            for event in Listing(self.resource, api_version, self._envelopes).events(None):
+                self._send(event)
+
+    def _say_once(self, level: int, complaint: str) -> None:
+        if complaint != self._complaint:
+            log.log(level, "%s: %s", self.resource, complaint)
+        self._complaint = complaint
+
+    def _warn_of_restore(self, version: str) -> None:
+        if version.isdecimal() and self._version.isdecimal() and int(version) < int(self._version):
+            log.warning(
+                "%s: the version went back from %s to %s; if etcd was restored, run `kubeverdict reset` and then "
+                "restart the collector",
+                self.resource,
+                self._version,
+                version,
+            )

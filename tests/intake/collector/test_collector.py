@@ -1,0 +1,115 @@
+import threading
+
+import orjson
+import pytest
+
+from models.errors import UserError
+from streams.intake.collector import backoff, outbox
+from streams.intake.collector.collector import Collector, SinkUnavailable
+from streams.intake.collector.envelopes import Envelopes
+from streams.intake.collector.outbox import Outbox, OutboxClosed
+from streams.intake.collector.resources import watched_resources
+from tests.intake.collector.fake_api import AS_USUAL, PODS, Answer, Stream, pod_event
+
+LAST_VERSION = 300
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(backoff, "FIRST_SECONDS", 0.001)
+
+
+@pytest.fixture
+def stop():
+    """Set by the test's sink, or by a deadline."""
+    stop = threading.Event()
+    deadline = threading.Timer(60, stop.set)
+    deadline.start()
+    yield stop
+    deadline.cancel()
+
+
+@pytest.fixture
+def collect(server, api, stop):
+    events = [pod_event("MODIFIED", "web", version) for version in range(101, LAST_VERSION + 1)]
+    server.script(PODS, AS_USUAL, Stream(events))
+    return lambda sink: Collector(api, watched_resources("yunikorn"), envelopes=Envelopes("eu1"), sink=sink).run(stop)
+
+
+def recording(delivered, stop):
+    def sink(events):
+        delivered.extend(map(orjson.loads, events))
+        if delivered[-1]["object"]["metadata"]["resourceVersion"] == str(LAST_VERSION):
+            stop.set()
+
+    return sink
+
+
+def pod_versions(events):
+    return [int(event["object"]["metadata"]["resourceVersion"]) for event in events if event["type"] == "MODIFIED"]
+
+
+def test_pods_are_listed_last_and_a_forbidden_kind_holds_up_no_other(server, collect, stop):
+    server.script("/api/v1/nodes", Answer(403))
+    delivered = []
+    collect(recording(delivered, stop))
+    snapshots = [event["object"]["kind"] for event in delivered if event["type"] == "SNAPSHOT"]
+    assert snapshots == ["NamespaceList", "ConfigMapList", "ConfigMapList", "PodList"]
+    assert pod_versions(delivered) == list(range(101, LAST_VERSION + 1))
+
+
+def test_a_batch_that_failed_is_sent_again_before_anything_later(collect, stop, monkeypatch):
+    monkeypatch.setattr(outbox, "CAPACITY_BYTES", 2000)
+    offered, delivered = [], []
+    record = recording(delivered, stop)
+
+    def fails_every_other_time(events):
+        offered.append(list(events))
+        if len(offered) % 2:
+            raise SinkUnavailable("the broker is away")
+        record(events)
+
+    collect(fails_every_other_time)
+    assert len(offered) > 10
+    assert offered[0::2] == offered[1::2]
+    assert pod_versions(delivered) == list(range(101, LAST_VERSION + 1))
+
+
+def test_a_sink_that_refuses_for_good_ends_the_collector_with_nothing_later_sent(collect):
+    offered = []
+
+    def refuses(events):
+        offered.append(events)
+        raise UserError("not allowed to write")
+
+    with pytest.raises(UserError, match="not allowed to write"):
+        collect(refuses)
+    assert len(offered) == 1
+
+
+def test_stopping_with_events_unsent_is_an_error(collect, stop):
+    def stays_away(events):
+        stop.set()
+        raise SinkUnavailable("the broker is away")
+
+    with pytest.raises(UserError, match="stopped with events unsent"):
+        collect(stays_away)
+
+
+def test_a_watcher_that_crashes_ends_the_collector(server, collect):
+    server.script("/api/v1/nodes", AS_USUAL, Stream([{"no": "type"}]))
+    with pytest.raises(KeyError):
+        collect(lambda events: None)
+
+
+def test_a_full_outbox_holds_its_writer_until_it_is_emptied(monkeypatch):
+    monkeypatch.setattr(outbox, "CAPACITY_BYTES", 4)
+    box = Outbox()
+    writer = threading.Thread(target=lambda: [box.put(event) for event in (b"full", b"next")])
+    writer.start()
+    writer.join(0.05)
+    assert box.take(60) == [b"full"]
+    assert box.take(60) == [b"next"]
+    box.close()
+    with pytest.raises(OutboxClosed):
+        box.put(b"late")
