@@ -1,0 +1,28 @@
+# An example to copy and adjust: kubectl apply -k deploy
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - collector-rbac.yaml
+  # Needs YuniKorn's namespace. Leave it out where YuniKorn does not run.
+  - collector-rbac-yunikorn.yaml
+  - collector.yaml
+  # Workers can serve a whole fleet, so leave this out in all clusters but one.
+  - worker.yaml
+images:
+  # No image is published: build the Dockerfile, and push it to a registry of your own.
+  - name: kubeverdict
+    newName: registry.example.com/kubeverdict
+    newTag: 0.1.0
+configMapGenerator:
+  - name: kubeverdict-kafka
+    namespace: kubeverdict
+    literals:
+      - KUBEVERDICT_BROKER=kafka.example.com:9092
+      - KUBEVERDICT_LOG_FORMAT=json
+  - name: kubeverdict-collector
+    namespace: kubeverdict
+    literals:
+      # Each cluster needs a name of its own.
+      - KUBEVERDICT_CLUSTER=my-cluster
+      - KUBEVERDICT_YUNIKORN_NAMESPACE=yunikorn
