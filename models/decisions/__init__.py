@@ -1,5 +1,22 @@
 """The kinds of decision, by name."""
 
+from models.decisions import baseline, placement, qos, resources, yunikorn
 from models.decisions.base import Kind
 
-KINDS: dict[str, Kind] = {}
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        qos.POD_QOS,
+        baseline.POD_BASELINE,
+        baseline.SPD_SENTINEL,
+        resources.NODE_OVERCOMMIT,
+        placement.NODE_TOPOLOGY,
+        yunikorn.POD_SCHEDULING,
+        yunikorn.NAMESPACE_QUOTA,
+        yunikorn.SCHEDULER_CONFIG,
+        placement.POD_PLACEMENT,
+        resources.NODE_USAGE,
+        resources.NAMESPACE_USAGE,
+        yunikorn.APPLICATION_GANG,
+    )
+}

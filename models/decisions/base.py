@@ -37,8 +37,8 @@ def _columns_of(model: type) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-class Envelope(Struct, gc=False):
-    """The columns that say what a row is about and how it came to be."""
+class Heading(Struct, gc=False):
+    """The columns that say what a row is about. With the row's own columns, they make its id."""
 
     kind: Annotated[str, "The kind of decision."]
     schema_version: Annotated[int, "The version of the kind's columns."]
@@ -50,6 +50,11 @@ class Envelope(Struct, gc=False):
     op: Annotated[str, "`create`, `update` or `delete`. A delete repeats the last values."]
     seq: Annotated[int, "Counts the rows of one cluster and kind from 1, and is never reset."]
     policy_id: Annotated[str, "A fingerprint of the policy and the rules' revision."]
+
+
+class Cause(Struct, gc=False):
+    """The columns that say when and why a row was published."""
+
     event_time: Annotated[Time | None, "When it happened. It never goes back for a subject."]
     time_source: Annotated[str | None, "Whose clock gave `event_time`: `producer`, `kafka` or `object`."]
     cause_kind: Annotated[str, "The kind of the event's object, or `Snapshot`, `Policy` or `Forget`."]
@@ -69,13 +74,15 @@ class Row(Struct, kw_only=True, frozen=True, gc=False):
 
 
 _ID = Column("id", "text", False, "The same whenever the same history is decided again, and unique to the row.")
-COMMON_COLUMNS = (_ID, *_columns_of(Envelope), *_columns_of(Row))
+COMMON_COLUMNS = (_ID, *_columns_of(Heading), *_columns_of(Cause), *_columns_of(Row))
 
 # They never cause a row, and a comparison of live rows leaves them out.
 BOOKKEEPING = frozenset(
     {"id", "op", "seq", "event_time", "time_source", "policy_id"}
     | {column.name for column in COMMON_COLUMNS if column.name.startswith("cause_")}
 )
+
+Resource = Annotated[str | None, "`cpu`, in millicores, or `memory`, in bytes."]
 
 COMMON_REASONS = {"undecided": "The rule could not be applied; `error` says why."}
 COMMON_ERRORS = {
