@@ -6,7 +6,7 @@ unwrapped form by form down to the same structs; only this second path ever reje
 
 import codecs
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from itertools import chain, islice
 from typing import Literal
 
 import msgspec
@@ -14,11 +14,13 @@ from msgspec import Struct
 
 from models.facts import ObjectFact, Source
 from streams.intake import facts, limits, rejections, wire
+from streams.intake.deep_parts import DeepParts
 from streams.intake.entries import Change, Control, Entry, Envelope, Inner, Skip, StatedTimeSource, Unusable
 from streams.intake.forms import detect
 from streams.intake.outcomes import BadEntry, Outcome, Skipped
 
 Form = Callable[[bytes, Envelope], Iterable[Entry]]
+_Leaf = Change | Control | Skip | Unusable
 
 
 class _CleanEvent(Struct, forbid_unknown_fields=True, rename="camel", gc=False):
@@ -58,22 +60,23 @@ class Decoder:
     def any_form(
         self, data: bytes, envelope: Envelope, start: Source, horizon: int, form: Form = detect.unwrap
     ) -> Iterator[Outcome]:
-        indexes = count()
-        for entry in _leaves(data.removeprefix(codecs.BOM_UTF8), envelope, form, depth=0):
+        entries = _leaves(data.removeprefix(codecs.BOM_UTF8), envelope, form, depth=0)
+        first = list(islice(entries, 2))
+        for index, entry in enumerate(chain(first, entries)):
             # In a file, an item of a list has a line of its own.
             lines = entry.envelope.line if start.partition is None and not isinstance(entry, Skip) else 0
-            source = Source(start.name, start.partition, start.offset + lines, next(indexes), start.timestamp)
-            try:
-                yield self._outcome(entry, source, horizon)
-            except rejections.FAULTS as error:
-                alone = isinstance(entry, Change) and (source.index or _is_wrapped(data, entry, envelope))
-                yield rejections.rejected(source, error, entry.as_event() if alone else data)
+            source = Source(start.name, start.partition, start.offset + lines, index, start.timestamp)
+            if isinstance(entry, Skip):
+                yield Skipped(source, entry.why)
+            elif isinstance(entry, Unusable):
+                yield rejections.rejected(source, entry.error, entry.data)
+            else:
+                try:
+                    yield self._fact(entry, source, horizon)
+                except rejections.FAULTS as error:
+                    yield rejections.rejected(source, error, data if len(first) == 1 else entry.as_event())
 
-    def _outcome(self, entry: Change | Control | Skip | Unusable, source: Source, horizon: int) -> Outcome:
-        if isinstance(entry, Skip):
-            return Skipped(source, entry.why)
-        if isinstance(entry, Unusable):
-            return rejections.rejected(source, entry.error, entry.data)
+    def _fact(self, entry: Change | Control, source: Source, horizon: int) -> Outcome:
         if isinstance(entry, Control):
             fact = entry.fact
             fact.cluster, fact.source, fact.user = self._maker.cluster(entry.envelope), source, entry.envelope.user
@@ -85,24 +88,33 @@ class Decoder:
         return outcome
 
 
-def _is_wrapped(data: bytes, entry: Change, outer: Envelope) -> bool:
-    """False if the input is this one event and needs nothing from outside, so that it can be kept as it came."""
-    if outer != Envelope():
-        return True
-    try:
-        return list(detect.unwrap(data, outer)) != [entry]
-    except rejections.FAULTS:
-        return True
-
-
-def _leaves(data: bytes, envelope: Envelope, form: Form, depth: int) -> Iterator[Change | Control | Skip | Unusable]:
+def _leaves(data: bytes, envelope: Envelope, form: Form, depth: int) -> Iterator[_Leaf]:
+    unwrapped = False
     try:
         if depth > limits.WRAPPERS:
             raise BadEntry("too_deep", f"the event's wrappers are past the limit of {limits.WRAPPERS}")
         for entry in form(data, envelope):
+            unwrapped = True
             if isinstance(entry, Inner):
                 yield from _leaves(entry.data, entry.envelope, detect.unwrap, depth + 1)
             else:
                 yield entry
     except rejections.FAULTS as error:
-        yield Unusable(rejections.cause(error), data, envelope)
+        if isinstance(error, RecursionError) and not unwrapped:
+            yield from _leaves_around_deep_parts(data, envelope, form, depth)
+        else:
+            yield Unusable(rejections.cause(error), data, envelope)
+
+
+def _leaves_around_deep_parts(data: bytes, envelope: Envelope, form: Form, depth: int) -> Iterator[_Leaf]:
+    try:
+        parts = DeepParts(data)
+    except BadEntry as error:
+        yield Unusable(error, data, envelope)
+        return
+    for entry in _leaves(parts.data, envelope, form, depth + 1):
+        if isinstance(entry, Change | Unusable) and entry.data and parts.marker in entry.data:
+            alone = entry.as_event() if isinstance(entry, Change) else entry.data
+            yield Unusable(limits.too_deep(), parts.restored(alone), entry.envelope)
+        else:
+            yield entry

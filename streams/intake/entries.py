@@ -72,7 +72,8 @@ class Change(Struct, gc=False):
 
     def as_event(self) -> bytes:
         data = self.data
-        if self.kind and b'"kind"' not in data.partition(b'"metadata"')[0] and data.startswith(b'{"'):
+        if self.kind and data.startswith(b"{") and data[1:].strip() != b"}":
+            # Should the item have a `kind` after all, the later one counts.
             data = b'{"kind":"%s",%s' % (self.kind.kind.encode(), data[1:])
         fields = {"type": "DELETED" if self.deleted else "MODIFIED", **self.envelope.as_fields(), "object": Raw(data)}
         return msgspec.json.encode(fields)
@@ -83,6 +84,17 @@ class Control(Struct, gc=False):
 
     fact: Snapshot | Reset
     envelope: Envelope
+
+    def as_event(self) -> bytes:
+        """A snapshot names its members, whose objects travel as events of their own."""
+        fact = self.fact
+        if isinstance(fact, Reset):
+            return msgspec.json.encode({"type": "RESET", **self.envelope.as_fields()})
+        metadata = {} if fact.version is None else {"resourceVersion": str(fact.version)}
+        listed = {"kind": f"{fact.kind}List", "metadata": metadata, "items": []}
+        event = {"type": "SNAPSHOT", **self.envelope.as_fields(), "object": listed, "members": fact.members}
+        scope = {"namespace": fact.scope_namespace, "name": fact.scope_name}
+        return msgspec.json.encode(event | {"scope": scope, "chunk": fact.chunk})
 
 
 class Skip(Struct, gc=False):

@@ -45,14 +45,14 @@ class FileReader:
         drop_annotations: Collection[str] = DEFAULT_DROPPED,
         *,
         before_wait: Callable[[], object] | None = None,
-        maker: type[FactMaker] = FactMaker,
+        maker: FactMaker | None = None,
     ) -> None:
-        self._files = [(path, _size(path)) for path in map(os.fspath, paths)]
+        self._files = [(os.fspath(path), _size(os.fspath(path))) for path in paths]
         try:
             self._envelope = Envelope(names.checked_cluster(cluster) if cluster else None)
         except BadEntry as error:
             raise UserError(str(error)) from error
-        self._decoder = Decoder(maker(drop_annotations, DEFAULT_CLUSTER))
+        self._decoder = Decoder(maker or FactMaker(drop_annotations, DEFAULT_CLUSTER))
         self._before_wait = before_wait
         self._opened: list[FileLines] = []
         self._horizon = 0

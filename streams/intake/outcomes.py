@@ -54,3 +54,4 @@ class BadEntry(Exception):
     def __init__(self, code: RejectionCode, message: str) -> None:
         super().__init__(message)
         self.code: RejectionCode = code
+        self.message = message

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from itertools import islice
 
 from models.facts import DEFAULT_CLUSTER, Source
 from streams.intake import limits, rejections, timing
@@ -62,7 +63,12 @@ class RecordDecoder:
         if otlp.is_protobuf(value):
             form = otlp.unwrap_protobuf
 
-        outcomes = list(self._decoder.any_form(value, envelope, source, horizon, form))
+        outcomes = list(
+            islice(self._decoder.any_form(value, envelope, source, horizon, form), limits.RECORD_ENTRIES + 1)
+        )
+        if len(outcomes) > limits.RECORD_ENTRIES:
+            cause = f"the record is past the limit of {limits.RECORD_ENTRIES:,} entries: send smaller batches"
+            outcomes = [rejections.rejected(source, BadEntry("too_large", cause), value)]
         if named.get("ce_kind") == "Secret":
             for outcome in outcomes:
                 if isinstance(outcome, Rejected):

@@ -1,0 +1,55 @@
+"""`kubeverdict publish`: events from files to the input topic."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated
+
+import click
+from pydantic import BeforeValidator
+from pydantic_settings import NoDecode
+
+from streams.cli.options import kafka_options
+from streams.history.terminal import counted, printable
+from streams.intake.outcomes import Rejected
+from streams.intake.resending import FileEvents
+from streams.intake.shared_parts import DEFAULT_DROPPED
+from streams.kafka.publishing import Publisher
+from streams.kafka.settings import KafkaSettings, split_commas
+from streams.kafka.topics import ensure_events_topic
+
+
+class PublishSettings(KafkaSettings):
+    cluster: str | None = None
+    drop_annotations: Annotated[Sequence[str], NoDecode, BeforeValidator(split_commas)] = DEFAULT_DROPPED
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--cluster", metavar="NAME", help="The cluster of events that name none.")
+@kafka_options(PublishSettings)
+def publish(files: tuple[str, ...], settings: PublishSettings) -> None:
+    """Send the events in files to Kafka, in order.
+
+    It reads what `run` reads (- is stdin), and a worker then decides the same rows. Only what the rules read is sent:
+    no Secrets and no env values. A bad event is named, the rest are sent, and the exit status is 1.
+    """
+    events = FileEvents(files, settings.cluster, settings.drop_annotations)
+    topic = ensure_events_topic(settings)
+    left_out: Counter[str] = Counter()
+    with Publisher(settings) as publisher:
+        for outcome, event in events:
+            if event:
+                publisher.send(topic, event.value, key=event.cluster.encode())
+            elif isinstance(outcome, Rejected):
+                left_out["rejected"] += 1
+                click.echo(printable(f"{outcome.source}: {outcome.code}: {outcome.message}"), err=True)
+            else:
+                left_out["skipped"] += 1
+
+    sent = counted(publisher.confirmed, "event")
+    click.echo(f"{sent} sent to {topic}, {left_out['skipped']:,} skipped, {left_out['rejected']:,} rejected", err=True)
+    if bare := events.reader.bare_objects:
+        click.echo(f"{counted(bare, 'bare object')} had no event type: bare objects never delete", err=True)
+    if left_out["rejected"]:
+        sys.exit(1)
