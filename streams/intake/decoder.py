@@ -5,6 +5,7 @@ unwrapped form by form down to the same structs; only this second path ever reje
 """
 
 import codecs
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Literal
@@ -32,6 +33,8 @@ class _CleanEvent(Struct, forbid_unknown_fields=True, rename="camel", gc=False):
     user: str | None = None
 
 
+# Where msgspec says that JSON is malformed.
+_POSITION = re.compile(r"\(byte (\d+)\)$")
 _decode_clean = msgspec.json.Decoder(_CleanEvent).decode
 
 
@@ -103,6 +106,9 @@ def _leaves(data: bytes, envelope: Envelope, form: Form, depth: int) -> Iterator
         if isinstance(error, RecursionError) and not unwrapped:
             yield from _leaves_around_deep_parts(data, envelope, form, depth)
         else:
+            if position := _POSITION.search(str(error)):
+                line = envelope.line + data.count(b"\n", 0, min(int(position[1]), len(data) - 1))
+                envelope = msgspec.structs.replace(envelope, line=line)
             yield Unusable(rejections.cause(error), data, envelope)
 
 

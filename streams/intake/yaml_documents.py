@@ -62,6 +62,9 @@ def to_json(text: bytes, first_line: int) -> bytes:
                     raise BadEntry("not_yaml", "a second YAML document starts without `---` on a line of its own")
                 return data
     except yaml.MarkedYAMLError as error:
+        # Recent builds of libyaml have a limit of their own, which their look-ahead may reach first.
+        if "nesting depth" in str(error.problem):
+            raise limits.too_deep() from error
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise BadEntry("not_yaml", f"this is not YAML: {error.problem} on line {line}") from error
     except yaml.YAMLError as error:

@@ -126,7 +126,8 @@ def unwrap_json(data: bytes, envelope: Envelope) -> Iterator[Entry]:
 def _fields(data: bytes, number: int) -> list[bytes]:
     """The messages in one field, unparsed: protobuf would refuse a whole batch for one bad record."""
     found = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(data))
-    return [field.data for field in found if field.field_number == number and isinstance(field.data, bytes)]
+    fields = map(found.__getitem__, range(len(found)))
+    return [field.data for field in fields if field.field_number == number and isinstance(field.data, bytes)]
 
 
 def _field(number: int, data: bytes) -> bytes:
@@ -136,15 +137,16 @@ def _field(number: int, data: bytes) -> bytes:
 
 
 def is_protobuf(data: bytes) -> bool:
-    """A batch starts with field 1, whose tag is a line feed: JSON may too, but does not go on to parse."""
-    try:
-        return data.startswith(b"\n") and any(_fields(logs, 2) for logs in _fields(data, 1))
-    except message.DecodeError:
-        return False
+    """A batch starts with field 1, whose tag is a line feed. So may JSON, but it never holds field 2's tag."""
+    return data.startswith(b"\n") and b"\x12" in data
 
 
 def unwrap_protobuf(data: bytes, envelope: Envelope) -> Iterator[Entry]:
-    for logs in _fields(data, 1):
+    try:
+        batch = _fields(data, 1)
+    except message.DecodeError as error:
+        raise BadEntry("not_protobuf", "the OTLP batch is cut off or damaged") from error
+    for logs in batch:
         try:
             resource = b"".join(_fields(logs, 1))
             cluster = _cluster(resource_pb2.Resource.FromString(resource).attributes)
