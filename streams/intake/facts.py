@@ -12,7 +12,8 @@ from streams.intake.shared_parts import LABELS, annotations_without
 from streams.intake.strip import strip
 
 _BY_WIRE = {kind.wire: kind for kind in kinds.WATCHED_KINDS}
-_DECODERS = {kind.kind: msgspec.json.Decoder(kind.wire).decode for kind in kinds.WATCHED_KINDS}
+# Not strict: a pipeline that holds numbers as doubles or text writes 30 as 30.0 or "30".
+_DECODERS = {kind.kind: msgspec.json.Decoder(kind.wire, strict=False).decode for kind in kinds.WATCHED_KINDS}
 # A fraction goes through as its digits.
 _decode_any = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
@@ -110,6 +111,7 @@ def _kind_of(head: heads.Head, implied: kinds.WatchedKind | None) -> kinds.Watch
     if head.kind in _PARTIAL and (head.version or "").startswith("meta.k8s.io/"):
         raise BadEntry("partial_object", f"a {head.kind} holds only part of an object: {_PARTIAL[head.kind]}")
     if head.kind:
+        kinds.check_spelling(head.kind, head.version)
         if head.kind.endswith("List") and kinds.watched(head.kind.removesuffix("List") or "Pod", head.version):
             raise BadEntry("bad_object", f"a {head.kind} is not one object: send it bare, or in a SNAPSHOT event")
         return kinds.watched(head.kind, head.version)

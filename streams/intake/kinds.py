@@ -1,11 +1,14 @@
 """The kinds that some rule reads."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from models.objects import YUNIKORN_CONFIG_MAPS, KubeObject
 from streams.intake import objects, wire
+from streams.intake.outcomes import BadEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +65,17 @@ WATCHED_KINDS = (
 
 BY_NAME = {kind.kind: kind for kind in WATCHED_KINDS}
 
+_GROUPS = {"List": ""} | {kind.kind + end: kind.group for kind in WATCHED_KINDS for end in ("", "List")}
+_BY_LETTERS = {name.lower(): name for name in _GROUPS}
+
 
 def watched(kind: str | None, api_version: str | None) -> WatchedKind | None:
     found = BY_NAME.get(kind or "")
     return found if found and found.owns(api_version) else None
+
+
+def check_spelling(kind: str, api_version: str | None) -> None:
+    """A typed `kind: pod` must not pass, in silence, for some other kind."""
+    meant = _BY_LETTERS.get(re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKC", kind[:100]).lower()))
+    if meant and meant != kind and (not api_version or api_version.rpartition("/")[0] == _GROUPS[meant]):
+        raise BadEntry("bad_object", f"there is no kind {kind[:100]!r}: write {meant}")

@@ -28,7 +28,7 @@ def checked_cluster(name: str) -> str:
 
 def version(resource_version: str | float | None) -> int | None:
     """Only integers can be compared, so anything else is no version."""
-    text = str(resource_version)
+    text = str(resource_version).removesuffix(".0") if type(resource_version) is float else str(resource_version)
     if len(text) < 20 and text.isdigit() and text.isascii() and (number := int(text)) <= INT64_MAX:
         return number
     return None

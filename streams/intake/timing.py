@@ -1,10 +1,13 @@
 """Reading the times that events and objects hold."""
 
+import re
+
 from models import times
 from streams.intake import wire
 from streams.intake.outcomes import BadEntry
 from streams.intake.shared_parts import Memo
 
+_BARE_OFFSET = re.compile(r"([+-]\d\d)(\d\d)$")
 _HOUR_MS = 3_600_000
 # 2026-12-25T18:00:00Z had passed when this code was written. A clock that reads less is wrong, and trusting it would
 # leave older history, such as the examples, without times.
@@ -18,8 +21,8 @@ def horizon(now_ms: int) -> int:
 
 def _read_ns(text: str) -> int:
     try:
-        # Python and YAML put a space before the hour.
-        return times.parse_ns(text.replace(" ", "T", 1))
+        # Python and YAML put a space before the hour, and strftime puts no colon in the offset.
+        return times.parse_ns(_BARE_OFFSET.sub(r"\1:\2", text.replace(" ", "T", 1)))
     except ValueError as error:
         raise BadEntry("bad_time", f"{text[:60]!r} is not an RFC 3339 time, such as 2026-01-31T09:30:00Z") from error
 

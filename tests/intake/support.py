@@ -74,7 +74,7 @@ def read(tmp_path, content, name="input", **settings):
 
 
 def brief(outcomes):
-    """An object's name (after a minus, for a delete), a rejection's code, a skip's reason, or a control event's type."""
+    """An object's name (a delete's after a minus), a rejection's code, a skip's reason, or a control event's type."""
     return [
         "-" * outcome.deleted + outcome.object.name
         if isinstance(outcome, ObjectFact)

@@ -203,6 +203,10 @@ def test_only_an_integer_is_a_version(text, version):
         ({"apiVersion": "v1", "kind": "Pod", "name": "x"}, "partial_object", "mode: Resource"),
         (other("PartialObjectMetadata", "meta.k8s.io/v1"), "partial_object", "whole objects"),
         (other("PodList", items=[]), "bad_object", "SNAPSHOT"),
+        (pod(spec={"priority": 1.5}), "bad_object", "spec.priority"),
+        (other("pod"), "bad_object", "no kind 'pod': write Pod"),
+        (other("Node."), "bad_object", "write Node"),
+        (other("list", items=[pod()]), "bad_object", "write List"),
         (pod("\x1b[2J\n/"), "bad_name", "slash"),
     ],
 )
@@ -212,6 +216,17 @@ def test_a_bad_object_is_rejected_with_its_cause(found, code, says):
     assert (outcome.code, outcome.body) == (code, encode(event(found)))
     assert says in outcome.message
     assert outcome.message.isprintable()
+
+
+@pytest.mark.parametrize("number", [30.0, "30"])
+def test_a_whole_number_written_another_way_is_read(number):
+    fact = one(event(pod(version=number, spec={"priority": number})))
+    assert (fact.version, fact.object.priority) == (30, 30)
+
+
+@pytest.mark.parametrize("text", ["2026-01-01 00:00:00+00:00", "2026-01-01T01:00:00+0100", "2026-01-01T00:00:00.000Z"])
+def test_a_time_written_another_way_is_read(text):
+    assert one(event(pod(creationTimestamp=text))).object.created_ns == CREATED_MS * 10**6
 
 
 def test_the_annotations_to_drop_can_be_chosen():

@@ -38,6 +38,7 @@ class _List(Struct):
 
     @property
     def item_kind(self) -> kinds.WatchedKind | None:
+        kinds.check_spelling(self.kind or "", self.api_version)
         return kinds.watched((self.kind or "").removesuffix("List"), self.api_version or self.python_api_version)
 
 
