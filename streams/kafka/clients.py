@@ -1,6 +1,7 @@
 """Kafka clients, and the keyword arguments that give kafka-python and aiokafka the same security and limits."""
 
 import contextlib
+import logging
 import ssl
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +11,9 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
 from models.errors import UserError
+from streams.kafka.driver import Bootstrap, advertised_addresses, pass_emptied_markers
+from streams.kafka.failures import BrokerUnreachable as BrokerUnreachable
+from streams.kafka.failures import connection_failure, request_failure
 from streams.kafka.settings import KafkaSettings, variable
 
 MAX_RECORD_BYTES = 8 * 1024 * 1024
@@ -17,19 +21,9 @@ MAX_RECORD_BYTES = 8 * 1024 * 1024
 COMPRESSION = "zstd"
 
 _ELECTION_SECONDS = 30
+_RECONNECT = {"reconnect_backoff_max_ms": 2000}
 
 Result = TypeVar("Result")
-
-
-class BrokerUnreachable(UserError):
-    """No broker answered. A long-running command may wait and try again."""
-
-
-class _Password(str):
-    """kafka-python logs its whole configuration at debug level."""
-
-    def __repr__(self) -> str:
-        return "'**********'"
 
 
 def tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
@@ -64,7 +58,11 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
     if settings.sasl_password:
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_plain_username"] = settings.sasl_username
-        options["sasl_plain_password"] = _Password(settings.sasl_password.get_secret_value())
+        options["sasl_plain_password"] = settings.sasl_password.get_secret_value()
+        # At debug level the libraries log their options and raw requests, and with them the password.
+        for logger in map(logging.getLogger, ("kafka", "aiokafka")):
+            if logger.level < logging.INFO:
+                logger.setLevel(logging.WARNING)
     return options
 
 
@@ -94,12 +92,12 @@ def explained_errors(settings: KafkaSettings) -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise UserError(f"Kafka at {settings.broker}: {error}") from error
+        raise request_failure(settings, error) from error
 
 
-def patiently(request: Callable[[], Result]) -> Result:
+def patiently(request: Callable[[], Result], seconds: float = _ELECTION_SECONDS) -> Result:
     """The admin client does not retry, though a leader or coordinator is often missing for a moment."""
-    deadline = time.monotonic() + _ELECTION_SECONDS
+    deadline = time.monotonic() + seconds
     while True:
         try:
             return request()
@@ -110,23 +108,43 @@ def patiently(request: Callable[[], Result]) -> Result:
 
 
 def _connect(client_class: Any, settings: KafkaSettings, options: dict[str, Any]) -> Any:
+    bootstrap = Bootstrap()
+    timeout_ms = settings.connect_timeout_seconds * 1000
     try:
-        return client_class(bootstrap_timeout_ms=settings.connect_timeout_seconds * 1000, **options)
+        client = client_class(bootstrap_timeout_ms=timeout_ms, kafka_client=bootstrap, **_RECONNECT, **options)
+    except (KafkaError, OSError) as error:
+        cause = bootstrap.cause or error
+        bootstrap.abandon()
+        raise connection_failure(settings, cause) from error
+    bootstrap.done = True
+    return client
+
+
+def _require_advertised_address(admin: KafkaAdminClient, settings: KafkaSettings) -> None:
+    # Clients leave the first address for those that the brokers name, which often work only inside Docker.
+    try:
+        patiently(lambda: admin.describe_topics([]), settings.connect_timeout_seconds)
     except KafkaError as error:
-        raise BrokerUnreachable(f"no Kafka broker answers at {settings.broker}: check --broker") from error
+        raise BrokerUnreachable(
+            f"Kafka at {settings.broker} sends clients on to {advertised_addresses(admin)}, which cannot be reached "
+            "from here: correct the broker's advertised.listeners"
+        ) from error
 
 
 @contextlib.contextmanager
 def open_admin(settings: KafkaSettings) -> Iterator[KafkaAdminClient]:
     admin = _connect(KafkaAdminClient, settings, connection_options(settings))
     with contextlib.closing(admin), explained_errors(settings):
+        _require_advertised_address(admin, settings)
         yield admin
 
 
 def new_consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
     """A connected consumer that is in no group. The caller closes it."""
     ours = {"allow_auto_create_topics": False, "metrics_enabled": False}
-    return _connect(KafkaConsumer, settings, consumer_options(settings) | ours | options)
+    consumer = _connect(KafkaConsumer, settings, consumer_options(settings) | ours | options)
+    pass_emptied_markers(consumer)
+    return consumer
 
 
 def new_producer(settings: KafkaSettings, **options: Any) -> KafkaProducer:

@@ -23,7 +23,13 @@ class DeadLetter(msgspec.Struct, kw_only=True):
     # The cluster that the input topic stands for, which the record itself does not say.
     topic_cluster: str | None = None
     key: bytes | None = None
-    headers: list[tuple[str, bytes | None]] = []
+    headers: list[tuple[str, bytes | None]] = msgspec.field(default_factory=list)
+    # True in the note, under the same key, that says it has been sent in again.
+    resent: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.source}:{self.source.index}"
 
 
 class DeadLetterRecord(NamedTuple):
@@ -49,11 +55,16 @@ def dead_letter_record(
     """`key` and `headers` are the input record's. The result always fits: if it must, it leaves the content out."""
     message = message[:_MAX_MESSAGE_LENGTH].encode(errors="replace").decode()
     bare = DeadLetter(source=source, code=code, message=message, topic_cluster=topic_cluster)
-    record_key = f"{source}:{source.index}".encode()
+    record_key = bare.id.encode()
     description = msgspec.json.encode(msgspec.structs.replace(bare, key=key, headers=list(headers)))
-    if len(record_key) + len(description) + len(body or b"") > MAX_PAYLOAD_BYTES - len(HEADER):
+    if body is None or len(record_key) + len(description) + len(body) > MAX_PAYLOAD_BYTES - len(HEADER):
         description, body = msgspec.json.encode(bare), None
     return DeadLetterRecord(record_key, body, [(HEADER, description)])
+
+
+def resent_record(letter: DeadLetter) -> DeadLetterRecord:
+    note = DeadLetter(source=letter.source, code=letter.code, message="", resent=True)
+    return DeadLetterRecord(letter.id.encode(), None, [(HEADER, msgspec.json.encode(note))])
 
 
 def read_dead_letter(headers: Iterable[tuple[str, bytes | None]]) -> DeadLetter | None:

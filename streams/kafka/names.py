@@ -36,13 +36,8 @@ class Names:
 
     @property
     def worker_group(self) -> str:
-        """The group that workers join, and in which they commit input offsets."""
+        """The group that workers join, and in which they commit input offsets and journal positions."""
         return f"{self.prefix}.workers"
-
-    @property
-    def position_group(self) -> str:
-        """A group without members, in which each transaction commits its journal position."""
-        return f"{self.prefix}.positions"
 
     def transactional_id(self, journal_partition: int) -> str:
         return f"{self.prefix}.decide.{journal_partition}"

@@ -22,6 +22,26 @@ class PolicyInForce:
     # Partitions that lack it, because an apply is under way or was interrupted.
     lacking: list[int]
 
+    def __str__(self) -> str:
+        generation = f"generation {self.change.generation}" if self.change.generation else "the default"
+        return f"{policy_id(self.change)} ({generation}, rules revision {self.change.revision})"
+
+    @property
+    def summary(self) -> dict[str, object]:
+        return {
+            "id": policy_id(self.change),
+            "generation": self.change.generation,
+            "revision": self.change.revision,
+            "partitions_lacking": self.lacking,
+        }
+
+    @property
+    def unfinished(self) -> str:
+        return (
+            f"journal partitions {', '.join(map(str, self.lacking))} lack policy {policy_id(self.change)}: "
+            "unless an apply is under way, run `kubeverdict policy apply` again"
+        )
+
 
 def scan_policies(settings: KafkaSettings) -> list[PolicyEntry]:
     """Catalog entries made from the whole journal."""

@@ -1,8 +1,6 @@
 """How far the workers have come. Every offset here is the next one to read, as Kafka's own tools expect.
 
-Input offsets are committed in `names.worker_group`, and journal positions, inside each transaction, in
-`names.position_group`. A broker drops an offset of that second group after `offsets.retention.minutes` (7 days by
-default) without a commit, so an idle partition's position must be committed again now and then.
+Input offsets and, inside each transaction, journal positions are committed in `names.worker_group`.
 """
 
 from kafka import KafkaAdminClient, TopicPartition
@@ -26,5 +24,5 @@ def input_offsets(settings: KafkaSettings) -> dict[TopicPartition, int]:
 def journal_positions(settings: KafkaSettings) -> dict[int, int]:
     """For each journal partition that has been decided at all: the rows of every earlier record are committed."""
     with open_admin(settings) as admin:
-        offsets = committed_offsets(admin, settings.names.position_group)
+        offsets = committed_offsets(admin, settings.names.worker_group)
     return {each.partition: offset for each, offset in offsets.items() if each.topic == settings.names.journal}

@@ -8,6 +8,8 @@ from kafka.errors import KafkaError
 
 from models.errors import UserError
 from streams.kafka.clients import MAX_RECORD_BYTES, new_producer
+from streams.kafka.driver import close_producer
+from streams.kafka.failures import request_failure
 from streams.kafka.settings import KafkaSettings
 
 CLUSTER_HEADER = "k8s.cluster.name"
@@ -35,8 +37,8 @@ class Publisher:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.confirmed = 0
-        self._broker = settings.broker
-        self._producer = new_producer(settings, linger_ms=5, batch_size=512 * 1024)
+        self._settings = settings
+        self._producer = new_producer(settings, linger_ms=5, retry_backoff_ms=20, batch_size=512 * 1024)
         self._unconfirmed: collections.deque[tuple[Any, str, int]] = collections.deque()
         self._unconfirmed_bytes = 0
 
@@ -48,7 +50,7 @@ class Publisher:
             if error_type is None:
                 self.flush()
         finally:
-            self._producer.close(timeout=0 if error_type is NotPublished else 5)
+            close_producer(self._producer)
 
     def send(
         self,
@@ -91,4 +93,4 @@ class Publisher:
         self.confirmed += 1
 
     def _failure(self, topic: str, error: KafkaError) -> NotPublished:
-        return NotPublished(f"Kafka at {self._broker} took {self.confirmed} records, then none for {topic}: {error}")
+        return NotPublished(f"{topic}, after {self.confirmed} records: {request_failure(self._settings, error)}")

@@ -14,6 +14,8 @@ from streams.kafka.settings import KafkaSettings
 
 _POLL_MS = 100
 _BATCH_RECORDS = 2000
+# A command makes several short reads, and each would wait out the default pauses.
+_HURRIED = {"fetch_max_wait_ms": 20, "retry_backoff_ms": 10}
 # Longer than an election. An open transaction may hold a reader for as long as brokers allow one by default.
 _STALL_SECONDS = 60
 _TRANSACTION_STALL_SECONDS = 16 * 60
@@ -21,6 +23,13 @@ _TRANSACTION_STALL_SECONDS = 16 * 60
 
 class MissingTopic(UserError):
     """A topic that must be read does not exist."""
+
+
+def no_such_topic(settings: KafkaSettings, topic: str) -> MissingTopic:
+    return MissingTopic(
+        f"the topic {topic} does not exist at {settings.broker}: "
+        "check --prefix, or start `kubeverdict worker`, which creates it"
+    )
 
 
 class Span(NamedTuple):
@@ -45,8 +54,8 @@ class Expired:
 
 def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str, int]:
     """Of those topics that exist."""
-    counts = {}
-    for topic in admin.describe_topics(list(topics)):
+    counts, names = {}, list(topics)
+    for topic in patiently(lambda: admin.describe_topics(names)):
         error = errors.for_code(topic["error_code"])
         if error is errors.NoError:
             counts[topic["name"]] = len(topic["partitions"])
@@ -95,11 +104,9 @@ class Reader:
         topics = list(topics)
         with open_admin(settings) as admin:
             found = spans(admin, topics, committed=not await_transactions)
+            written = spans(admin, topics, committed=False) if offsets else found
         if missing := [topic for topic in topics if TopicPartition(topic, 0) not in found]:
-            raise MissingTopic(
-                f"the topic {missing[0]} does not exist at {settings.broker}: "
-                "check --prefix, or start `kubeverdict worker`, which creates it"
-            )
+            raise no_such_topic(settings, missing[0])
         self.spans = {each: span for each, span in found.items() if partition in (None, each.partition)}
         self.expired: list[Expired] = []
         # The next offset to read. It passes a batch as the batch is yielded.
@@ -107,6 +114,11 @@ class Reader:
         self._ends: dict[TopicPartition, int] = {}
         for each, span in self.spans.items():
             wanted = (offsets or {}).get(each, span.end if from_end else 0)
+            if wanted > written[each].end:
+                raise UserError(
+                    f"{each.topic} partition {each.partition} ends at offset {written[each].end}, "
+                    f"before offset {wanted}: the topic was created anew since that offset was noted"
+                )
             if wanted < span.start:
                 self.expired.append(Expired(each, wanted, span.start))
             self.positions[each] = max(wanted, span.start)
@@ -114,7 +126,7 @@ class Reader:
         self._settings = settings
         self._follow = follow
         self._patience = _TRANSACTION_STALL_SECONDS if await_transactions else _STALL_SECONDS
-        self._consumer = new_consumer(settings, fetch_max_wait_ms=500 if follow else 20)
+        self._consumer = new_consumer(settings, **({} if follow else _HURRIED))
 
     def __enter__(self) -> Self:
         return self
@@ -139,13 +151,7 @@ class Reader:
             self._consumer.seek(each, self.positions[each])
         moved_at = time.monotonic()
         while unread:
-            fetched = self._poll()
-            for each in sorted(unread):
-                records = fetched.get(each, [])
-                # The position also passes commit markers and aborted records, which no fetch returns.
-                position = self._consumer.position(each, timeout_ms=0)
-                if position is None or position == self.positions[each]:
-                    continue
+            for each, records, position in self._poll(unread):
                 if not self._follow and position >= self._ends[each]:
                     position = self._ends[each]
                     records = [record for record in records if record.offset < position]
@@ -158,13 +164,17 @@ class Reader:
             if not self._follow and time.monotonic() - moved_at > self._patience:
                 raise BrokerUnreachable(f"Kafka at {self._settings.broker} stopped serving {min(unread).topic}")
 
-    def _poll(self) -> dict[TopicPartition, list[ConsumerRecord]]:
+    def _poll(self, unread: set[TopicPartition]) -> list[tuple[TopicPartition, list[ConsumerRecord], int]]:
+        """The partitions that moved, with their records and new positions."""
         with explained_errors(self._settings):
             try:
-                return dict(self._consumer.poll(_POLL_MS, _BATCH_RECORDS))
+                fetched = self._consumer.poll(_POLL_MS, _BATCH_RECORDS)
+                # The position also passes commit markers and aborted records, which no fetch returns.
+                positions = [(each, self._consumer.position(each, timeout_ms=0)) for each in sorted(unread)]
             except errors.OffsetOutOfRangeError as error:
                 (topic, partition), offset = next(iter(error.args[0].items()))
                 raise UserError(
                     f"{topic} partition {partition} no longer holds offset {offset}: "
                     "it expired before it was read, or the topic was created anew"
                 ) from error
+        return [(each, fetched.get(each, []), at) for each, at in positions if at != self.positions[each]]

@@ -12,16 +12,22 @@ from streams.kafka.catalog import TopicEntry, read_catalog, write_entry
 from streams.kafka.clients import MAX_RECORD_BYTES, open_admin
 from streams.kafka.policies import scan_policies
 from streams.kafka.publishing import Publisher
-from streams.kafka.reading import MissingTopic, partition_counts
+from streams.kafka.reading import MissingTopic, no_such_topic, partition_counts
 from streams.kafka.settings import KafkaSettings, variable
 
-_DAY_MS = 86_400_000
+_HOUR_MS = 3_600_000
 _CREATION_TIMEOUT_MS = 60_000
-_EXPIRING = {"cleanup.policy": "delete", "max.message.bytes": str(MAX_RECORD_BYTES)}
-_KEPT = _EXPIRING | {"retention.ms": "-1", "retention.bytes": "-1"}
-_DEAD_LETTERS = _EXPIRING | {"retention.ms": str(14 * _DAY_MS)}
-# The open segment is never compacted, and recovery reads all of it: so it is kept small.
-_COMPACTED = _EXPIRING | {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": str(_DAY_MS)}
+_CHECKED = {"cleanup.policy": "delete", "max.message.bytes": str(MAX_RECORD_BYTES)}
+_EXPIRING = _CHECKED | {"retention.ms": str(7 * 24 * _HOUR_MS)}
+_KEPT = _CHECKED | {"retention.ms": "-1", "retention.bytes": "-1"}
+# Open and dirty segments are not compacted yet, and recovery reads all of them: so they are kept small.
+_COMPACTED = _CHECKED | {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(32 << 20),
+    "segment.ms": str(_HOUR_MS // 6),
+    "min.cleanable.dirty.ratio": "0.3",
+    "delete.retention.ms": str(_HOUR_MS),
+}
 
 
 class UnsafeTopics(UserError):
@@ -53,7 +59,7 @@ def wanted_topics(settings: KafkaSettings, tables: Iterable[str], journal_partit
     return {
         names.events: Wanted(journal_partitions, _EXPIRING),
         names.journal: Wanted(journal_partitions, _KEPT, fixed_count=True),
-        names.dead_letters: Wanted(1, _DEAD_LETTERS),
+        names.dead_letters: Wanted(1, _EXPIRING),
         names.catalog: Wanted(1, _COMPACTED),
         **{names.decisions(kind): Wanted(settings.decision_partitions, _KEPT, fixed_count=True) for kind in KINDS},
         **{names.changelog(table): Wanted(journal_partitions, _COMPACTED, fixed_count=True) for table in tables},
@@ -67,6 +73,18 @@ def ensure_events_topic(settings: KafkaSettings) -> str:
         if not partition_counts(admin, [topic]):
             _create(admin, settings, {topic: Wanted(settings.journal_partitions, _EXPIRING)})
     return topic
+
+
+def existing_journal_partitions(settings: KafkaSettings) -> int:
+    """For commands that act on a deployment, and must not begin one under a mistyped prefix."""
+    journal = settings.names.journal
+    with open_admin(settings) as admin:
+        count = partition_counts(admin, [journal]).get(journal)
+    if count is None:
+        raise no_such_topic(settings, journal)
+    if count != (first := read_catalog(settings).partitions.get(journal, count)):
+        raise UnsafeTopics(_changed_count(journal, first, count))
+    return count
 
 
 def ensure_topics(settings: KafkaSettings, tables: Iterable[str] = ()) -> Layout:
@@ -107,9 +125,9 @@ def topic_faults(
     journal_partitions = began_with.get(names.journal) or partition_counts(admin, [names.journal])[names.journal]
     wanted = wanted_topics(settings, tables, journal_partitions)
     counts = partition_counts(admin, wanted)
-    resources = [ConfigResource(ConfigResourceType.TOPIC, name, dict.fromkeys(_EXPIRING)) for name in counts]
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name, dict.fromkeys(_CHECKED)) for name in counts]
     configs = admin.describe_configs(resources, config_filter="all")["topic"]
-    faults = []
+    faults: list[str] = []
     for name in sorted(counts):
         faults += _config_faults(name, wanted[name], {key: entry["value"] for key, entry in configs[name].items()})
         if name.startswith(names.changelog("")):
@@ -119,11 +137,15 @@ def topic_faults(
                     "stop the workers, delete it and run `kubeverdict rebuild`"
                 )
         elif counts[name] != began_with.get(name, counts[name]):
-            faults.append(
-                f"{name} began with {began_with[name]} partitions and now has {counts[name]}, which would split a "
-                "cluster's history: Kafka cannot remove partitions, so start again under a new --prefix"
-            )
+            faults.append(_changed_count(name, began_with[name], counts[name]))
     return faults
+
+
+def _changed_count(name: str, first: int, now: int) -> str:
+    return (
+        f"{name} began with {first} partitions and now has {now}, which would split a cluster's history: "
+        "Kafka cannot remove partitions, so start again under a new --prefix"
+    )
 
 
 def _config_faults(name: str, wanted: Wanted, config: Mapping[str, str]) -> Iterator[str]:

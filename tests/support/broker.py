@@ -47,9 +47,13 @@ _PROPERTIES = {
 }
 
 
+def free_ports(count):
+    with contextlib.ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def _docker_answers():
@@ -137,7 +141,7 @@ class Broker:
         self.directory = Path(tempfile.mkdtemp(prefix="kubeverdict-kafka-")).resolve()
         self.log_dir = self.directory / "data"
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
-        ports = {name: free_port() for name in protocols} | ({"PLAINTEXT": port} if port else {})
+        ports = dict(zip(protocols, free_ports(len(protocols)), strict=True)) | ({"PLAINTEXT": port} if port else {})
         self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         self.address = self.addresses["PLAINTEXT"]
         if _docker_answers():

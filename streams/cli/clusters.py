@@ -1,0 +1,29 @@
+"""A cluster's name as an argument."""
+
+import difflib
+
+from streams.engine.tables import COUNTERS, heard_at
+from streams.history.terminal import warn
+from streams.intake.names import checked_cluster
+from streams.intake.outcomes import BadEntry
+from streams.kafka.settings import KafkaSettings
+from streams.kafka.status import read_heard_at
+
+
+def cluster_name(text: str) -> str:
+    """A click type: it takes the names that an event may carry."""
+    if not text:
+        raise ValueError("the cluster's name is empty")
+    try:
+        return checked_cluster(text)
+    except BadEntry as error:
+        raise ValueError(str(error)) from error
+
+
+def warn_if_unknown(settings: KafkaSettings, cluster: str) -> None:
+    """It is no error: the cluster's first events may be on their way through the journal."""
+    known = read_heard_at(settings, COUNTERS, heard_at)
+    if cluster not in known:
+        close = difflib.get_close_matches(cluster, known, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "`kubeverdict status` lists those that they know"
+        warn(f"the workers know no cluster named {cluster!r}; {hint}")

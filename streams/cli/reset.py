@@ -1,0 +1,28 @@
+"""`kubeverdict reset`: tell the workers that a cluster's resource versions went backwards."""
+
+import click
+
+from models.facts import DEFAULT_CLUSTER
+from streams.cli.clusters import cluster_name, warn_if_unknown
+from streams.cli.options import kafka_options
+from streams.kafka.publishing import CLUSTER_HEADER, Publisher
+from streams.kafka.settings import KafkaSettings
+from streams.kafka.topics import existing_journal_partitions
+
+
+@click.command()
+@click.argument("cluster", type=cluster_name, default=DEFAULT_CLUSTER)
+@kafka_options()
+def reset(settings: KafkaSettings, cluster: str) -> None:
+    """Make the workers forget a cluster's resource versions, after an etcd restore.
+
+    Its objects stay, and events timed before this moment are dropped from now on. Have the cluster's producer list
+    everything again afterwards. CLUSTER is `default` unless given.
+    """
+    existing_journal_partitions(settings)
+    warn_if_unknown(settings, cluster)
+    # Through the input, and under the cluster's key, so that it keeps its place among our own producers' events.
+    name = cluster.encode()
+    with Publisher(settings) as publisher:
+        publisher.send(settings.names.events, b'{"type":"RESET"}', key=name, headers=[(CLUSTER_HEADER, name)])
+    click.echo(f"Sent a reset for {cluster!r}. Now restart its producer, so that it lists every object again.")

@@ -1,0 +1,87 @@
+"""The places where kafka-python needs help. They reach into its internals, and each has a test."""
+
+import collections
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.consumer.fetcher import Fetcher
+from kafka.errors import KafkaConnectionError, KafkaTimeoutError, SaslAuthenticationFailedError
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+# With kafka-python's backoff, about half a second.
+_ATTEMPTS_FOR_EACH_ADDRESS = 3
+_CLOSE_SECONDS = 2
+
+
+class _Manager(KafkaConnectionManager):  # type: ignore[misc]
+    def __init__(self, net: NetworkSelector, attempt: "Bootstrap", **config: Any) -> None:
+        super().__init__(net, **config)
+        self._attempt = attempt
+        self._failures: collections.Counter[str] = collections.Counter()
+
+    def get_connection(self, node_id: Any, *args: Any, **options: Any) -> Any:
+        if self._attempt.done or not self.cluster.is_bootstrap(node_id):
+            return super().get_connection(node_id, *args, **options)
+        failures = [self._failures[node.node_id] for node in self.cluster.bootstrap_brokers()]
+        if self._attempt.cause and min(failures) >= _ATTEMPTS_FOR_EACH_ADDRESS:
+            raise self._attempt.cause
+        connection = super().get_connection(node_id, *args, **options)
+        connection.close_future.add_errback(self._note_failure, connection)
+        return connection
+
+    def _note_failure(self, connection: Any, error: Exception) -> None:
+        self._failures[connection.node_id] += 1
+        # A broker hangs up as it refuses a password, and kafka-python drops an answer that came with the hang-up.
+        logging_in = connection.sasl_enabled and connection.broker_version_data and connection.init_future.failed()
+        if logging_in and isinstance(error, KafkaConnectionError):
+            error = SaslAuthenticationFailedError()
+        self._attempt.cause = error
+
+
+class Bootstrap:
+    """A client's first connection. Pass it as the `kafka_client` option, and set `done` once the client is made.
+
+    Left alone, kafka-python retries even a wrong password until its timeout, drops the cause and leaks a thread.
+    """
+
+    def __init__(self) -> None:
+        self.done = False
+        self.cause: Exception | None = None
+        self._client: KafkaNetClient | None = None
+
+    def __call__(self, **config: Any) -> KafkaNetClient:
+        net = NetworkSelector(**config)
+        self._client = KafkaNetClient(net, _Manager(net, self, **config))
+        return self._client
+
+    def abandon(self) -> None:
+        if self._client:
+            self._client.close()
+
+
+def advertised_addresses(admin: KafkaAdminClient) -> str:
+    """As the first connection learned them; the public calls would need a second."""
+    return ",".join(f"{node.host}:{node.port}" for node in admin._manager.cluster.brokers())
+
+
+def close_producer(producer: KafkaProducer) -> None:
+    """With the broker away, `close` raises and leaves a thread that would send the records whenever it returns."""
+    try:
+        producer.close(timeout=_CLOSE_SECONDS)
+    except KafkaTimeoutError:
+        producer._sender.force_close()
+
+
+class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        try:
+            return bool(super()._contains_abort_marker(batch))
+        except StopIteration:
+            return False
+
+
+def pass_emptied_markers(consumer: KafkaConsumer) -> None:
+    """Compaction can leave a transaction's marker as an empty batch, at which a read-committed consumer crashes."""
+    consumer._fetcher.PartitionRecords = _PartitionRecords

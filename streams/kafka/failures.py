@@ -1,0 +1,61 @@
+"""What a Kafka error means for the user, and what to do about it. No message holds a secret."""
+
+from kafka import errors
+
+from models.errors import UserError
+from streams.kafka.settings import KafkaSettings, variable
+
+
+class BrokerUnreachable(UserError):
+    """No broker answered. A long-running command may wait and try again."""
+
+
+def _cause(error: BaseException) -> str:
+    """Without the class names that kafka-python puts in front."""
+    while isinstance(error, errors.KafkaError) and error.args and isinstance(error.args[0], BaseException):
+        error = error.args[0]
+    return str(error.args[0]) if isinstance(error, errors.KafkaError) and error.args else str(error)
+
+
+def connection_failure(settings: KafkaSettings, error: BaseException) -> UserError:
+    """For the last error of a first connection."""
+    kafka, cause, protocol = f"Kafka at {settings.broker}", _cause(error), variable("security_protocol")
+    if isinstance(error, errors.SaslAuthenticationFailedError):
+        return UserError(
+            f"{kafka} refused the {settings.sasl_mechanism} credentials: "
+            f"check {variable('sasl_username')} and {variable('sasl_password')}"
+        )
+    if isinstance(error, errors.UnsupportedSaslMechanismError):
+        return UserError(f"{kafka} does not offer {settings.sasl_mechanism}: check {variable('sasl_mechanism')}")
+    if isinstance(error, errors.IllegalSaslStateError):
+        return UserError(f"{kafka} does not use SASL on this port: check {protocol}")
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        reason = cause.partition("verify failed: ")[2].partition(" (_ssl")[0].rstrip(".")
+        return UserError(
+            f"the certificate of {kafka} is not trusted ({reason}): check the host's name and {variable('tls_ca_file')}"
+        )
+    if "_ALERT_" in cause and ("CERTIFICATE" in cause or "UNKNOWN_CA" in cause):
+        return UserError(f"{kafka} wants a client certificate that it trusts: check {variable('tls_cert_file')}")
+    if isinstance(error, errors.KafkaTimeoutError | errors.RequestTimedOutError) or "timed out" in cause:
+        cause = f"no answer in {settings.connect_timeout_seconds:g} s"
+    elif not any(sign in cause for sign in ("ECONNREFUSED", "UNREACH", "unable to connect", "DNS")):
+        # A proxy in front of a stopped broker looks the same, so this one may be waited out too.
+        certificate = ", and whether it wants a client certificate" if settings.uses_tls else ""
+        return BrokerUnreachable(
+            f"{kafka} closed the connection: check that this port speaks {settings.security_protocol} "
+            f"({protocol}){certificate}"
+        )
+    return BrokerUnreachable(f"cannot reach {kafka} ({cause}): start it, or check --broker")
+
+
+def request_failure(settings: KafkaSettings, error: errors.KafkaError) -> UserError:
+    """For an error of a connected client."""
+    kafka, cause = f"Kafka at {settings.broker}", _cause(error)
+    if isinstance(error, errors.AuthorizationError):
+        denied = type(error).__name__.removesuffix("AuthorizationFailedError")
+        return UserError(f"{kafka} denied access ({denied} {cause}): grant the ACLs in docs/kafka.md")
+    if isinstance(error, errors.MessageSizeTooLargeError):
+        return UserError(f"{kafka} refused a record as too large: raise the topic's max.message.bytes to 8388608")
+    if error.retriable:
+        return BrokerUnreachable(f"{kafka} stopped answering ({error}): check the brokers, and try again")
+    return UserError(f"{kafka} refused a request: {error}")
