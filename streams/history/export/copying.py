@@ -1,0 +1,34 @@
+"""Moves rows to a target, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from streams.history.export.batch import Batch
+from streams.history.export.target import Positions, Target
+from streams.history.sources import PublishedRow
+
+BATCH_BYTES = 32 * 1024 * 1024
+
+
+class Copied(NamedTuple):
+    read: int
+    added: Counter[str]
+
+
+def copy_rows(rows: Iterable[PublishedRow], target: Target, reached: Callable[[], Positions] = dict) -> Copied:
+    """`reached` gives the Kafka positions after the rows yielded so far. An error keeps the earlier batches."""
+    batch = Batch()
+    added: Counter[str] = Counter()
+
+    def store() -> None:
+        added.update(target.append(batch.take(), target.positions | reached()))
+
+    read = 0
+    for row in rows:
+        read += 1
+        batch.add(row)
+        if batch.size >= BATCH_BYTES:
+            store()
+    store()
+    return Copied(read, added)

@@ -1,0 +1,8 @@
+"""What a schema says of a kind as a whole."""
+
+from models.decisions.base import Kind
+
+
+def describe(kind: Kind) -> str:
+    per = f", per `{kind.per}`" if kind.per else ""
+    return f"The changing decisions about each {kind.about}{per}."
