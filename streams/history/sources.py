@@ -15,7 +15,7 @@ import msgspec
 from kafka import TopicPartition
 
 from models.decisions import KINDS
-from models.decisions.base import Envelope
+from models.decisions.base import Heading
 from models.errors import UserError
 from models.facts import Source
 from streams.kafka.reading import Reader
@@ -27,7 +27,7 @@ _GZIP_FIRST_BYTE = b"\x1f"
 Warn = Callable[[str], None]
 
 
-class Head(Envelope, gc=False):
+class Head(Heading, gc=False):
     """The common columns that say what a row is about."""
 
     id: str
