@@ -1,10 +1,12 @@
 """A file's lines as UTF-8, whether it is plain or gzipped, on disk or in a pipe."""
 
+import codecs
 import gzip
 import io
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from streams.intake import limits
@@ -63,21 +65,38 @@ class FileLines:
         return data
 
     def __iter__(self) -> Iterator[bytes]:
+        return chain.from_iterable(_lines_by_block(self._blocks()))
+
+    def _blocks(self) -> Iterator[bytes]:
         stream = _buffered(self._read_file)
         if stream.peek(1).startswith(b"\x1f"):
             packed = gzip.GzipFile(fileobj=stream)
             stream = _buffered(lambda size: self._inflate(packed, size))
         # Windows PowerShell writes UTF-16 when it redirects kubectl's output.
         encoding = json.detect_encoding(stream.peek(4)[:4])
-        readline: Callable[[int], bytes] = stream.readline
-        if encoding != "utf-8":
-            text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-            readline = lambda size: text.readline(size).encode(errors="surrogateescape")  # noqa: E731
-        limit = limits.LINE_BYTES
+        blocks = iter(stream.read1, b"")
+        if encoding == "utf-8":
+            yield from blocks
+            return
         try:
-            while line := readline(limit):
-                if len(line) >= limit:
-                    raise limits.too_large("a line", limit)
-                yield line
+            for text in codecs.iterdecode(blocks, encoding, errors="surrogateescape"):
+                yield text.encode(errors="surrogateescape")
         except UnicodeError as error:
             raise BadEntry("unreadable_file", f"the file starts as {encoding} but is not: save it as UTF-8") from error
+
+
+def _lines_by_block(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Several times as fast as `readline` on a stream that is written in Python."""
+    unfinished = bytearray()
+    for block in blocks:
+        lines = io.BytesIO(block).readlines()
+        rest = b"" if block.endswith(b"\n") else lines.pop()
+        if lines and unfinished:
+            lines[0] = b"".join((unfinished, lines[0]))
+            unfinished.clear()
+        yield lines
+        unfinished += rest
+        if len(unfinished) > limits.LINE_BYTES:
+            raise limits.too_large("a line", limits.LINE_BYTES)
+    if unfinished:
+        yield [bytes(unfinished)]

@@ -28,23 +28,28 @@ class _OpenDocument:
         self._margin = len(line) - len(line.lstrip())
         self._depth = 0
         self._counted = 0
-        self._last = line
 
-    def is_ended_by(self, line: bytes) -> bool:
-        """Whether an object starts here, at a place where JSON allows no value."""
-        return line.startswith(b"{", self._margin) and not self._last.rstrip().endswith((b"[", b",", b":"))
+    def read(self, lines: Iterator[tuple[int, bytes]]) -> tuple[int, bytes] | None:
+        """Takes lines up to the document's end. Returns the line that starts the next one, if that is what ended it."""
+        text, margin, limit = self._text, self._margin, limits.DOCUMENT_BYTES
+        for number, line in lines:
+            # Indented lines are not looked into until one at the margin comes.
+            at_margin = not line[: margin + 1].isspace()
+            if at_margin and line.startswith(b"{", margin) and not self._awaits_a_value():
+                return number, line
+            text += line
+            if len(text) > limit:
+                raise limits.too_large(f"the document that starts on line {self._number}", limit)
+            if at_margin and self._is_closed():
+                break
+        return None
 
-    def add(self, line: bytes) -> bool:
-        """True if that closes the document. Indented lines are not looked into until one at the margin comes."""
-        self._text += line
-        if len(self._text) > limits.DOCUMENT_BYTES:
-            raise limits.too_large(f"the document that starts on line {self._number}", limits.DOCUMENT_BYTES)
-        if line.isspace():
-            return False
-        self._last = line
-        if line[: self._margin + 1].isspace():
-            return False
-        if len(self._text) - self._counted > limits.MIB and _is_json(self._text):
+    def _awaits_a_value(self) -> bool:
+        return self._text[-1000:].rstrip().endswith((b"[", b",", b":"))
+
+    def _is_closed(self) -> bool:
+        # Parsing is quicker than counting brackets, but starts from the top, so it must not be tried for every line.
+        if len(self._text) > 2 * self._counted and _is_json(self._text):
             return True
         self._depth += _depth(self._text[self._counted :])
         self._counted = len(self._text)
@@ -80,24 +85,18 @@ def _is_json(text: bytes | bytearray) -> bool:
 
 def documents(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     """Each document with the number of its first line. It may be malformed. Raises `BadEntry` past the size limit."""
-    pending = None
-    for number, line in enumerate(lines, 1):
-        if pending:
-            if not pending.is_ended_by(line):
-                if pending.add(line):
-                    yield from pending.finish()
-                    pending = None
-                continue
-            yield from pending.finish()
-            pending = None
+    numbered = enumerate(lines, 1)
+    start = next(numbered, None)
+    while start:
+        number, line = start
+        start = None
         if line.endswith((b"}\n", b"}\r\n")):
             yield number, line
-            continue
         # Files that were joined keep their marks.
-        line = line.removeprefix(codecs.BOM_UTF8)
-        if line.lstrip().startswith((b"{", b"[")) and not _is_json(line):
-            pending = _OpenDocument(number, line)
+        elif (line := line.removeprefix(codecs.BOM_UTF8)).lstrip().startswith((b"{", b"[")) and not _is_json(line):
+            document = _OpenDocument(number, line)
+            start = document.read(numbered)
+            yield from document.finish()
         elif line.strip():
             yield number, line
-    if pending:
-        yield from pending.finish()
+        start = start or next(numbered, None)
