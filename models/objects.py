@@ -79,6 +79,10 @@ class Pod(BaseObject, kw_only=True, tag="Pod"):
     # Some entry of `status.containerStatuses` is neither terminated nor waiting.
     has_running_container: bool = False
 
+    @property
+    def terminated(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
 
 class Node(BaseObject, kw_only=True, tag="Node"):
     kind = "Node"

@@ -14,8 +14,8 @@ SCHEMA_VERSION = 1
 ColumnType = Literal["text", "integer", "float", "boolean", "time", "json"]
 Op = Literal["create", "update", "delete"]
 
-Time = typing.NewType("Time", str)
-_COLUMN_TYPES: dict[object, ColumnType] = {str: "text", int: "integer", float: "float", bool: "boolean", Time: "time"}
+Time = Annotated[str | None, "time"]
+_COLUMN_TYPES: dict[object, ColumnType] = {str: "text", int: "integer", float: "float", bool: "boolean"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,9 +30,9 @@ def _columns_of(model: type) -> tuple[Column, ...]:
     columns = []
     for name, hint in typing.get_type_hints(model, include_extras=True).items():
         if typing.get_origin(hint) is Annotated:
-            annotation, description = typing.get_args(hint)
+            annotation, *marks, description = typing.get_args(hint)
             scalar, *none = typing.get_args(annotation) or (annotation,)
-            column_type = "json" if name.endswith("_json") else _COLUMN_TYPES[scalar]
+            column_type = "json" if name.endswith("_json") else marks[0] if marks else _COLUMN_TYPES[scalar]
             columns.append(Column(name, column_type, bool(none), description))
     return tuple(columns)
 
@@ -55,7 +55,7 @@ class Heading(Struct, gc=False):
 class Cause(Struct, gc=False):
     """The columns that say when and why a row was published."""
 
-    event_time: Annotated[Time | None, "When it happened. It never goes back for a subject."]
+    event_time: Annotated[Time, "When it happened. It never goes back for a subject."]
     time_source: Annotated[str | None, "Whose clock gave `event_time`: `producer`, `kafka` or `object`."]
     cause_kind: Annotated[str, "The kind of the event's object, or `Snapshot`, `Policy` or `Forget`."]
     cause_name: Annotated[str | None, "That object's name; for a snapshot, the kind that it lists."]

@@ -7,7 +7,7 @@ from models.decisions.base import Kind, Row, Time
 Indicator = Annotated[str | None, "The extended indicator; null for the SPD's own percent."]
 Percent = Annotated[int | None, "The share of the workload that should be baseline."]
 SentinelPod = Annotated[str | None, "The published sentinel: the youngest baseline pod. Null if it has no name."]
-SentinelTime = Annotated[Time | None, "The sentinel's creation time; null for Go's zero time."]
+SentinelTime = Annotated[Time, "The sentinel's creation time; null for Go's zero time."]
 
 _MALFORMED = {"malformed_sentinel": "The sentinel annotation does not decode, which is an error at any percent."}
 

@@ -16,7 +16,7 @@ class PodQos(Row, kw_only=True, frozen=True):
     node_name: Annotated[str | None, "The node that the pod is bound to."]
     owner_kind: Annotated[str | None, "The kind of the controlling owner."]
     owner_name: Annotated[str | None, "The name of the controlling owner."]
-    created_at: Annotated[Time | None, "When the pod was created."]
+    created_at: Annotated[Time, "When the pod was created."]
     phase: Annotated[str | None, "The pod's phase."]
     labels_json: Annotated[str | None, "The labels that the policy's `output.labels` lists."]
 

@@ -1,0 +1,106 @@
+"""`kubeverdict run`: decide files, with no broker."""
+
+import gc
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated
+
+import click
+from pydantic import BeforeValidator
+from pydantic_settings import BaseSettings, NoDecode
+
+from models.decisions.base import Decision
+from models.errors import UserError
+from models.policy import load_policy
+from streams.cli.options import load_settings
+from streams.cli.progress import Tally, tell
+from streams.engine.engine import Engine
+from streams.intake.files import FileReader
+from streams.intake.shared_parts import DEFAULT_DROPPED
+from streams.kafka.settings import KafkaSettings, split_commas
+
+_ROWS_IN_A_WRITE = 512
+_POLICY_FILE = click.Path(path_type=Path)
+
+
+class RunSettings(BaseSettings):
+    model_config = KafkaSettings.model_config
+
+    policy: Path | None = None
+    cluster: str | None = None
+    drop_annotations: Annotated[Sequence[str], NoDecode, BeforeValidator(split_commas)] = DEFAULT_DROPPED
+
+
+class RowWriter:
+    def __init__(self, engine: Engine) -> None:
+        self.waiting: list[Decision] = []
+        self.written: Counter[str] = Counter()
+        self._engine = engine
+
+    def flush(self) -> None:
+        if self.waiting:
+            self.written.update(map(attrgetter("kind"), self.waiting))
+            sys.stdout.buffer.write(b"\n".join([*map(attrgetter("value"), self.waiting), b""]))
+            sys.stdout.buffer.flush()
+            self.waiting.clear()
+        for notice in self._engine.take_notices():
+            tell(f"Warning: {notice.message}")
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--policy", metavar="FILE", type=_POLICY_FILE, help="A TOML policy.  [default: upstream's defaults]")
+@click.option("--cluster", metavar="NAME", help="The cluster of events that name none.  [default: default]")
+@click.option(
+    "--compare-policy", metavar="FILE", type=_POLICY_FILE, help="Print what this policy would change instead."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON Lines.")
+def run(
+    files: tuple[str, ...], policy: Path | None, cluster: str | None, compare_policy: Path | None, as_json: bool
+) -> None:
+    """Decide the events in files, and print the decisions as JSON Lines.
+
+    It needs no broker; - is stdin. A bad event is named with its file and line, the rest are decided, and the exit
+    status is 1.
+    """
+    settings = load_settings(RunSettings, policy=policy, cluster=cluster)
+    if as_json and not compare_policy:
+        raise UserError("--json goes with --compare-policy; decisions are always JSON Lines")
+    tally = _compare(files, settings, compare_policy, as_json) if compare_policy else _decide(files, settings)
+    if tally.rejected:
+        sys.exit(1)
+
+
+def _decide(files: tuple[str, ...], settings: RunSettings) -> Tally:
+    engine = Engine(load_policy(settings.policy) if settings.policy else None)
+    writer = RowWriter(engine)
+    tally = Tally(FileReader(files, settings.cluster, settings.drop_annotations, before_wait=writer.flush))
+    waiting = writer.waiting
+    # The tables hold no cycles, and each full collection would walk all of them.
+    gc.set_threshold(100_000, 50, 100)
+    with tally.showing_progress():
+        try:
+            for fact in tally.facts():
+                waiting += engine.apply(fact)
+                if len(waiting) >= _ROWS_IN_A_WRITE:
+                    writer.flush()
+        finally:
+            writer.flush()
+    tally.summarise(engine.counts["stale"], writer.written)
+    return tally
+
+
+def _compare(files: tuple[str, ...], settings: RunSettings, other: Path, as_json: bool) -> Tally:
+    # Imported here because it brings Kafka's client with it, which a plain run need not wait for.
+    from streams.history.what_if import compare
+    from streams.history.what_if_output import print_differences
+
+    policies = load_policy(settings.policy) if settings.policy else None, load_policy(other)
+    tally = Tally(FileReader(files, settings.cluster, settings.drop_annotations))
+    with tally.showing_progress():
+        print_differences(compare(tally.facts(), *policies), as_json=as_json)
+    tally.summarise()
+    return tally

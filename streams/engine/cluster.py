@@ -1,0 +1,169 @@
+"""Applies one cluster's facts, in order."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from models.decisions.base import Decision
+from models.facts import ClusterFact, Forget, ObjectFact, Reset, Snapshot
+from models.objects import Namespace, Pod, object_key
+from streams.engine import guard, snapshots, tables
+from streams.engine.notices import Notice, Suspicions
+from streams.engine.output import Trigger
+from streams.engine.publisher import Publisher
+from streams.engine.rulebook import Rulebook
+from streams.engine.sharing import SharedParts
+from streams.engine.store import Store, Table
+from streams.engine.tables import Change, Entry, Moment
+
+
+class Cluster:
+    def __init__(
+        self, name: str, rules: Rulebook, parts: SharedParts, counts: Counter[str], notices: list[Notice], stored: bool
+    ) -> None:
+        self.name = name
+        self.rules = rules
+        self.store = Store(stored=stored)
+        self.snapshots = snapshots.Snapshots(name, stored=stored)
+        self.publisher = Publisher(name, self.store)
+        self._parts = parts
+        self._counts = counts
+        self._suspicions = Suspicions(name, notices)
+
+    def apply(self, fact: ObjectFact | Snapshot | Reset | Forget) -> list[Decision]:
+        counters = self.store.counters
+        source = fact.source
+        if source and source.partition is not None and not guard.advance_mark(counters, source, source.partition):
+            self._counts["duplicate"] += 1
+            return []
+        counters.forgotten = False
+        decisions: list[Decision] | None
+        if isinstance(fact, Forget):
+            decisions = self._forget(fact)
+        elif counters.reset_at is not None and guard.precedes_reset(fact, counters.reset_at):
+            decisions = None
+        elif isinstance(fact, ObjectFact):
+            decisions = self._object(fact)
+        elif isinstance(fact, Snapshot):
+            decisions = self._snapshot(fact)
+        else:
+            decisions = self._reset(fact)
+        self._counts["decided" if decisions else "stale" if decisions is None else "unchanged"] += 1
+        return decisions or []
+
+    def _advance_clock(self, fact: ClusterFact) -> Moment | None:
+        """The fact's own time."""
+        counters = self.store.counters
+        moment = (fact.time, fact.time_source) if fact.time is not None and fact.time_source else None
+        if moment and (counters.latest is None or moment[0] > counters.latest[0]):
+            counters.latest = moment
+            self.store.expire_tombstones(moment[0], self.rules.tombstone_ms)
+        return moment
+
+    def _object(self, fact: ObjectFact) -> list[Decision] | None:
+        new = fact.object
+        table = self.store.by_kind[new.kind]
+        key = object_key(new.namespace, new.name)
+        entry = table.entries.get(key)
+        old = entry and entry.object
+        if isinstance(new, Namespace):
+            self._suspicions.check_identity(new, self.store.namespaces.standing.get(key))
+        if (entry and guard.is_stale(fact, entry)) or (
+            old is None and fact.version is not None and self.snapshots.rules_out(new, key, fact.version)
+        ):
+            self._suspicions.count_stale(fact, entry)
+            return None
+
+        moment = self._advance_clock(fact)
+        version = guard.higher_version(entry, fact.version)
+        if entry and old == new and not fact.deleted:
+            entry.version = version
+            table.touch(key)
+            return []
+
+        counters = self.store.counters
+        # An object's own times cannot say when it was deleted.
+        if moment is None or (fact.deleted and moment[1] == "object"):
+            moment = counters.latest
+        earliest = entry.moment if entry else counters.horizon
+        if moment and earliest and earliest[0] > moment[0]:
+            moment = earliest
+        decisions: list[Decision] = []
+        trigger = Trigger(new.kind, new.name, fact.version, fact.source, fact.user)
+        if fact.deleted:
+            uid = new.uid or (old.uid if old else None)
+            self._delete(table, key, Entry(version=version, moment=moment, deleted_uid=uid), trigger, decisions)
+            return decisions
+        if old and old.uid != new.uid:
+            table.remove(key)
+            self.publisher.object_changed(new.kind, key, old, None, trigger, moment, decisions)
+            old = None
+        if isinstance(new, Pod):
+            self._parts.share(new, self.store.pods.standing.get(key))
+        table.put(key, Entry(new, version, moment))
+        self.publisher.object_changed(new.kind, key, old, new, trigger, moment, decisions)
+        return decisions
+
+    def _delete(
+        self, table: Table[Any], key: str, tombstone: Entry, trigger: Trigger, decisions: list[Decision]
+    ) -> None:
+        old = table.standing.get(key)
+        self.store.bury(table, key, tombstone)
+        if old:
+            self.publisher.object_changed(table.kind, key, old, None, trigger, tombstone.moment, decisions)
+
+    def _snapshot(self, fact: Snapshot) -> list[Decision] | None:
+        table = self.store.by_kind.get(fact.kind)
+        if table is None or self.snapshots.is_superseded(fact):
+            return None
+        self._advance_clock(fact)
+        decisions: list[Decision] = []
+        if (members := self.snapshots.members_once_whole(fact)) is None:
+            return decisions
+        trigger = Trigger("Snapshot", fact.kind, fact.version, fact.source, fact.user)
+        for key in sorted(table.standing.keys() - members):
+            entry, missing = table.entries[key], table.standing[key]
+            newer = entry.version is not None and fact.version is not None and entry.version > fact.version
+            if not newer and snapshots.in_scope(fact, missing):
+                version = guard.higher_version(entry, fact.version)
+                tombstone = Entry(version=version, moment=self.store.counters.latest, deleted_uid=missing.uid)
+                self._delete(table, key, tombstone, trigger, decisions)
+        self.snapshots.remember(fact, awaited=sorted(members - table.entries.keys()))
+        return decisions
+
+    def _reset(self, fact: Reset) -> list[Decision] | None:
+        counters = self.store.counters
+        if fact.time is not None and fact.time_source != "object":
+            if fact.time == counters.reset_at:
+                return None
+            counters.reset_at = fact.time
+        self._advance_clock(fact)
+        self._forget_history()
+        for table in self.store.by_kind.values():
+            for key, entry in table.entries.items():
+                entry.version = None
+                table.touch(key)
+        return []
+
+    def _forget(self, fact: Forget) -> list[Decision]:
+        """The counters stay, so that `seq` and the times go on rising if the name is used again."""
+        self._advance_clock(fact)
+        decisions = self.publisher.delete_all(Trigger("Forget", self.name, None, fact.source, fact.user))
+        self._forget_history()
+        for table in self.store.by_kind.values():
+            for key in list(table.entries):
+                table.remove(key)
+        self.publisher.restore(self.rules)
+        self.store.counters.forgotten = True
+        return decisions
+
+    def _forget_history(self) -> None:
+        self.store.drop_tombstones()
+        self.snapshots.clear()
+        self._suspicions.clear()
+
+    def take_changes(self) -> Iterator[Change]:
+        yield from self.store.take_changes(self.name)
+        yield from self.snapshots.take_changes()
+        key = tables.encode_key((tables.CLUSTER_KEY, self.name))
+        yield tables.COUNTERS, key, tables.encode_value(self.store.counters)

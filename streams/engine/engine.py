@@ -1,0 +1,153 @@
+"""The engine: facts in, decisions out, for all the clusters of one journal partition.
+
+The same facts in the same order give the same bytes, however they are batched and wherever the engine was stored and
+loaded again.
+"""
+
+from collections import Counter
+
+import pydantic
+
+from models.decisions.base import Decision
+from models.errors import UserError
+from models.facts import Fact, PolicyChange
+from models.objects import Pod
+from models.policy import RULES_REVISION, Policy, policy_id, precedence
+from streams.engine import tables
+from streams.engine.cluster import Cluster
+from streams.engine.notices import Notice
+from streams.engine.output import Trigger
+from streams.engine.rulebook import Rulebook
+from streams.engine.sharing import SharedParts
+from streams.engine.tables import Change
+
+_KINDS_BY_TABLE = {table: kind for kind, table in tables.OBJECT_TABLES.items()}
+_decode_entry = tables.value_decoder(tables.Entry)
+_decode_policy_change = tables.value_decoder(PolicyChange)
+
+
+class PolicyTooNew(UserError):
+    """A later release wrote the policy. Going on with older rules would publish other rows than its workers do."""
+
+
+def _rulebook(change: PolicyChange) -> Rulebook:
+    if change.revision > RULES_REVISION:
+        raise PolicyTooNew(
+            f"the policy needs revision {change.revision} of the rules and this release has {RULES_REVISION}: upgrade"
+        )
+    try:
+        return Rulebook(Policy.model_validate(change.policy), policy_id(change))
+    except pydantic.ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"]))
+        raise PolicyTooNew(f"this release cannot read {key} in the journal's policy: upgrade") from error
+
+
+class Engine:
+    def __init__(self, policy: Policy | None = None, *, stored: bool = False) -> None:
+        """A `stored` engine keeps track of what changed, for `take_changes`."""
+        self.policy_change = (policy or Policy()).as_change(generation=0)
+        # Facts by outcome: decided, unchanged, stale or duplicate.
+        self.counts: Counter[str] = Counter()
+        self._rules = _rulebook(self.policy_change)
+        self._stored = stored
+        self._clusters: dict[str, Cluster] = {}
+        self._parts = SharedParts()
+        self._notices: list[Notice] = []
+        self._unsaved_clusters: dict[str, Cluster] = {}
+        self._policy_unsaved = False
+        self._loaded_counters: dict[bytes, bytes | None] = {}
+
+    @property
+    def policy_id(self) -> str:
+        return self._rules.policy_id
+
+    def apply(self, fact: Fact) -> list[Decision]:
+        if isinstance(fact, PolicyChange):
+            return self._change_policy(fact)
+        cluster = self._clusters.get(fact.cluster)
+        if cluster is None:
+            cluster = self._cluster(fact.cluster)
+            cluster.publisher.restore(self._rules)
+        self._unsaved_clusters[fact.cluster] = cluster
+        return cluster.apply(fact)
+
+    def _cluster(self, name: str) -> Cluster:
+        if name not in self._clusters:
+            self._clusters[name] = Cluster(name, self._rules, self._parts, self.counts, self._notices, self._stored)
+        return self._clusters[name]
+
+    def _change_policy(self, change: PolicyChange) -> list[Decision]:
+        if precedence(change) <= precedence(self.policy_change):
+            return []
+        self._rules = _rulebook(change)
+        new_revision = change.revision != self.policy_change.revision
+        self.policy_change, self._policy_unsaved = change, True
+        trigger = Trigger("Policy", f"generation {change.generation}", None, None, None)
+        decisions = []
+        for name, cluster in sorted(self._clusters.items()):
+            cluster.rules = self._rules
+            decisions += cluster.publisher.adopt(self._rules, trigger, repeat=new_revision)
+            self._unsaved_clusters[name] = cluster
+        return decisions
+
+    def take_notices(self) -> list[Notice]:
+        notices = self._notices.copy()
+        self._notices.clear()
+        return notices
+
+    def heard_at(self) -> dict[str, int]:
+        """The latest Kafka timestamp of each cluster's facts."""
+        timestamps = {name: cluster.store.counters.heard_at for name, cluster in self._clusters.items()}
+        return {name: timestamp for name, timestamp in timestamps.items() if timestamp is not None}
+
+    def table_sizes(self) -> dict[str, int]:
+        """Objects and tombstones by table."""
+        return {
+            name: sum(len(cluster.store.by_kind[kind].entries) for cluster in self._clusters.values())
+            for name, kind in _KINDS_BY_TABLE.items()
+        } | {tables.COUNTERS: len(self._clusters)}
+
+    def take_changes(self) -> list[Change]:
+        """The last write of each key since the previous call."""
+        changes = [change for cluster in self._unsaved_clusters.values() for change in cluster.take_changes()]
+        if self._policy_unsaved:
+            key = tables.encode_key((tables.POLICY_KEY,))
+            changes.append((tables.COUNTERS, key, tables.encode_value(self.policy_change)))
+        self._unsaved_clusters, self._policy_unsaved = {}, False
+        return changes
+
+    def load(self, table: str, key: bytes, value: bytes | None) -> None:
+        """Takes one changelog record, before any fact. The last one for a key holds."""
+        if table == tables.COUNTERS:
+            if key.startswith(b"["):
+                self._loaded_counters[key] = value
+            return
+        cluster, object_key = tables.decode_key(key)
+        objects = self._cluster(cluster).store.by_kind[_KINDS_BY_TABLE[table]]
+        objects.unsaved = None
+        if value is None:
+            objects.remove(object_key)
+            return
+        entry = _decode_entry(value)
+        if isinstance(entry.object, Pod):
+            self._parts.share(entry.object, objects.standing.get(object_key))
+        objects.put(object_key, entry)
+
+    def finish_loading(self) -> None:
+        """Rebuilds what is derived from the tables, and publishes nothing."""
+        for encoded_key, value in self._loaded_counters.items():
+            if value is None:
+                continue
+            key = tables.decode_key(encoded_key)
+            if key[0] == tables.POLICY_KEY:
+                self.policy_change = _decode_policy_change(value)
+                self._rules = _rulebook(self.policy_change)
+            elif key[0] == tables.CLUSTER_KEY:
+                self._cluster(key[1]).store.counters = tables.decode_counters(value)
+            else:
+                self._cluster(key[1]).snapshots.load(key, value)
+        self._loaded_counters = {}
+        for cluster in self._clusters.values():
+            cluster.rules = self._rules
+            cluster.store.finish_loading()
+            cluster.publisher.restore(self._rules)

@@ -1,0 +1,105 @@
+"""What one cluster remembers of snapshots: the newest whole one of each scope, and the chunks of unfinished ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from models.facts import Snapshot
+from models.objects import KubeObject
+from streams.engine import tables
+from streams.engine.tables import Change, SnapshotChunk, WholeSnapshot
+
+# A collector that dies halfway leaves chunks behind, and two collectors may interleave theirs.
+MAX_UNFINISHED = 4
+
+# Kind, namespace, name.
+Scope = tuple[str, str | None, str | None]
+
+_decode_whole = tables.value_decoder(WholeSnapshot)
+_decode_chunk = tables.value_decoder(SnapshotChunk)
+
+
+def _scope(snapshot: Snapshot) -> Scope:
+    return snapshot.kind, snapshot.scope_namespace, snapshot.scope_name
+
+
+def in_scope(snapshot: Snapshot, standing: KubeObject) -> bool:
+    return snapshot.scope_namespace in (None, standing.namespace) and snapshot.scope_name in (None, standing.name)
+
+
+class Snapshots:
+    def __init__(self, cluster: str, *, stored: bool) -> None:
+        self._cluster = cluster
+        self._stored = stored
+        self._whole: dict[Scope, WholeSnapshot] = {}
+        # By scope, then the snapshot's id, then the chunk's index.
+        self._chunks: dict[Scope, dict[str, dict[int, SnapshotChunk]]] = {}
+        self._unsaved: dict[tuple[object, ...], object] = {}
+
+    def rules_out(self, absent: KubeObject, key: str, version: int) -> bool:
+        """Whether a snapshot at this version or later showed that the object, which is not standing, was gone."""
+        if not self._whole:
+            return False
+        for namespace in (None, absent.namespace):
+            for name in (None, absent.name):
+                whole = self._whole.get((absent.kind, namespace, name))
+                if whole and version <= whole.version and key not in whole.awaited:
+                    return True
+        return False
+
+    def is_superseded(self, snapshot: Snapshot) -> bool:
+        whole = self._whole.get(_scope(snapshot))
+        return whole is not None and snapshot.version is not None and snapshot.version <= whole.version
+
+    def members_once_whole(self, snapshot: Snapshot) -> set[str] | None:
+        if (chunk := snapshot.chunk) is None:
+            return set(snapshot.members)
+        scope = _scope(snapshot)
+        unfinished = self._chunks.setdefault(scope, {})
+        serials = {snapshot_id: next(iter(parts.values())).serial for snapshot_id, parts in unfinished.items()}
+        if chunk.id not in serials and len(serials) >= MAX_UNFINISHED:
+            self._drop_chunks(scope, min(serials, key=serials.__getitem__))
+        part = SnapshotChunk(snapshot.members, serials.get(chunk.id, max(serials.values(), default=0) + 1))
+        parts = unfinished.setdefault(chunk.id, {})
+        parts[chunk.index] = part
+        self._save((tables.CHUNK_KEY, self._cluster, *scope, chunk.id, chunk.index), part)
+        if len(parts) < chunk.count or not all(index in parts for index in range(chunk.count)):
+            return None
+        self._drop_chunks(scope, chunk.id)
+        return {member for part in parts.values() for member in part.members}
+
+    def remember(self, snapshot: Snapshot, awaited: list[str]) -> None:
+        if snapshot.version is not None:
+            scope = _scope(snapshot)
+            self._whole[scope] = WholeSnapshot(snapshot.version, awaited)
+            self._save((tables.SNAPSHOT_KEY, self._cluster, *scope), self._whole[scope])
+
+    def clear(self) -> None:
+        for scope in self._whole:
+            self._save((tables.SNAPSHOT_KEY, self._cluster, *scope), None)
+        for scope, unfinished in self._chunks.items():
+            for snapshot_id in list(unfinished):
+                self._drop_chunks(scope, snapshot_id)
+        self._whole, self._chunks = {}, {}
+
+    def _drop_chunks(self, scope: Scope, snapshot_id: str) -> None:
+        for index in self._chunks[scope].pop(snapshot_id):
+            self._save((tables.CHUNK_KEY, self._cluster, *scope, snapshot_id, index), None)
+
+    def _save(self, key: tuple[object, ...], value: object) -> None:
+        if self._stored:
+            self._unsaved[key] = value
+
+    def load(self, key: list[Any], value: bytes) -> None:
+        record, _, kind, namespace, name, *chunk = key
+        if record == tables.SNAPSHOT_KEY:
+            self._whole[kind, namespace, name] = _decode_whole(value)
+        else:
+            snapshot_id, index = chunk
+            self._chunks.setdefault((kind, namespace, name), {}).setdefault(snapshot_id, {})[index] = _decode_chunk(
+                value
+            )
+
+    def take_changes(self) -> Iterator[Change]:
+        unsaved, self._unsaved = self._unsaved, {}
+        for key, value in unsaved.items():
+            yield tables.COUNTERS, tables.encode_key(key), None if value is None else tables.encode_value(value)

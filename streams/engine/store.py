@@ -1,0 +1,95 @@
+"""One cluster's objects and tombstones. Memory is bounded by the standing objects and a tombstone's life."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+from models.objects import ConfigMap, KubeObject, Namespace, Node, Pod, Spd, Topology
+from streams.engine import tables
+from streams.engine.tables import Change, Counters, Entry
+
+Object = TypeVar("Object", bound=KubeObject)
+
+
+class Table(Generic[Object]):
+    def __init__(self, kind: str, *, stored: bool) -> None:
+        self.kind = kind
+        self.name = tables.OBJECT_TABLES[kind]
+        self.entries: dict[str, Entry] = {}
+        self.standing: dict[str, Object] = {}
+        self.unsaved: dict[str, None] | None = {} if stored else None
+
+    def touch(self, key: str) -> None:
+        """Notes that the key's entry changed."""
+        if self.unsaved is not None:
+            self.unsaved[key] = None
+
+    def put(self, key: str, entry: Entry) -> None:
+        self.entries[key] = entry
+        if entry.object is None:
+            self.standing.pop(key, None)
+        else:
+            self.standing[key] = entry.object  # type: ignore[assignment]  # the caller chose the table by kind
+        self.touch(key)
+
+    def remove(self, key: str) -> None:
+        self.entries.pop(key, None)
+        self.standing.pop(key, None)
+        self.touch(key)
+
+
+class Store:
+    def __init__(self, *, stored: bool) -> None:
+        self.counters = Counters()
+        self.pods: Table[Pod] = Table(Pod.kind, stored=stored)
+        self.nodes: Table[Node] = Table(Node.kind, stored=stored)
+        self.spds: Table[Spd] = Table(Spd.kind, stored=stored)
+        self.namespaces: Table[Namespace] = Table(Namespace.kind, stored=stored)
+        self.topologies: Table[Topology] = Table(Topology.kind, stored=stored)
+        self.config_maps: Table[ConfigMap] = Table(ConfigMap.kind, stored=stored)
+        every: list[Table[Any]] = [self.pods, self.nodes, self.spds, self.namespaces, self.topologies, self.config_maps]
+        self.by_kind = {table.kind: table for table in every}
+        # Oldest first. One that its name no longer holds is passed over when its turn comes.
+        self._tombstones: deque[tuple[Table[Any], str, Entry]] = deque()
+
+    def bury(self, table: Table[Any], key: str, tombstone: Entry) -> None:
+        tombstone.deleted_at = self.counters.latest[0] if self.counters.latest else None
+        table.put(key, tombstone)
+        self._tombstones.append((table, key, tombstone))
+
+    def expire_tombstones(self, now: int, life_ms: int) -> None:
+        queue = self._tombstones
+        if queue and queue[0][2].deleted_at is None:
+            # Those from before the cluster had any time start their life now.
+            for table, key, tombstone in queue:
+                if tombstone.deleted_at is None:
+                    tombstone.deleted_at = now
+                    table.touch(key)
+        while queue and (queue[0][2].deleted_at or 0) + life_ms < now:
+            self._drop_oldest_tombstone()
+
+    def drop_tombstones(self) -> None:
+        while self._tombstones:
+            self._drop_oldest_tombstone()
+
+    def _drop_oldest_tombstone(self) -> None:
+        table, key, tombstone = self._tombstones.popleft()
+        if table.entries.get(key) is tombstone:
+            table.remove(key)
+            if tombstone.moment:
+                self.counters.horizon = max(self.counters.horizon or tombstone.moment, tombstone.moment)
+
+    def finish_loading(self) -> None:
+        tombstones = []
+        for table in self.by_kind.values():
+            table.unsaved = {}
+            tombstones += [(table, key, entry) for key, entry in table.entries.items() if entry.object is None]
+        self._tombstones = deque(sorted(tombstones, key=lambda each: each[2].deleted_at or 0))
+
+    def take_changes(self, cluster: str) -> Iterator[Change]:
+        for table in self.by_kind.values():
+            if keys := table.unsaved:
+                table.unsaved = {}
+                for key in keys:
+                    entry = table.entries.get(key)
+                    yield table.name, tables.encode_key((cluster, key)), entry and tables.encode_value(entry)

@@ -1,0 +1,130 @@
+"""The stored form of the engine's state: table names, keys and values."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from models.errors import UserError
+from models.facts import TimeSource
+from models.objects import ConfigMap, KubeObject, Namespace, Node, Pod, Spd, Topology
+
+FORMAT = 1
+
+OBJECT_TABLES = {
+    Pod.kind: "pods",
+    Node.kind: "node-annotations",
+    Spd.kind: "spd-sentinels",
+    Namespace.kind: "namespaces",
+    Topology.kind: "topologies",
+    ConfigMap.kind: "config-maps",
+}
+COUNTERS = "counters"
+TABLES = (*OBJECT_TABLES.values(), COUNTERS)
+
+# An object's key is [cluster, object key]. In COUNTERS, a key starts with one of these.
+POLICY_KEY, CLUSTER_KEY, SNAPSHOT_KEY, CHUNK_KEY = "policy", "cluster", "snapshot", "chunk"
+
+# Milliseconds since 1970, and whose clock.
+Moment = tuple[int, TimeSource]
+# A table, a key and a value; None deletes.
+Change = tuple[str, bytes, bytes | None]
+
+_Value = TypeVar("_Value")
+_HEAD = b"[%d," % FORMAT
+
+
+class UnreadableTable(UserError):
+    """A changelog record is damaged, or a later release wrote it."""
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """What one name holds: an object, or the tombstone of one."""
+
+    object: KubeObject | None = None
+    version: int | None = None
+    # No later row about this name is timed earlier.
+    moment: Moment | None = None
+    deleted_uid: str | None = None
+    # The cluster's latest time when the tombstone was made, if it had one.
+    deleted_at: int | None = None
+
+
+class Mark(Struct, array_like=True, gc=False):
+    """How far a cluster's facts from one input partition have come."""
+
+    offset: int
+    index: int
+    highest_timestamp: int
+
+
+class Sequence(Struct, array_like=True, gc=False):
+    """The counters of one kind of decision."""
+
+    seq: int = 0
+    # The time of the last row that another object caused. It stands in for a time kept for each subject.
+    floor: Moment | None = None
+
+
+class Counters(Struct, omit_defaults=True):
+    latest: Moment | None = None
+    # The latest time of any tombstone that is gone, so that its subject's time cannot go back if it returns.
+    horizon: Moment | None = None
+    reset_at: int | None = None
+    forgotten: bool = False
+    sequences: dict[str, Sequence] = {}
+    # By topic, then partition.
+    marks: dict[str, dict[int, Mark]] = {}
+
+    @property
+    def heard_at(self) -> int | None:
+        timestamps = (mark.highest_timestamp for marks in self.marks.values() for mark in marks.values())
+        return None if self.forgotten else max(timestamps, default=None)
+
+
+class WholeSnapshot(Struct, omit_defaults=True):
+    """The newest snapshot of a scope. An object that it lacks is stale if it turns up at or under this version."""
+
+    version: int
+    # Members whose own facts have not arrived, such as rejected items.
+    awaited: list[str] = []
+
+
+class SnapshotChunk(Struct, omit_defaults=True):
+    members: list[str]
+    # Counts the snapshots that were begun in this scope, so that the oldest unfinished ones can be dropped.
+    serial: int
+
+
+encode_key = msgspec.json.Encoder().encode
+decode_key = msgspec.json.Decoder(list[Any]).decode
+
+
+def encode_value(value: object) -> bytes:
+    return encode_key((FORMAT, value))
+
+
+def value_decoder(value_type: type[_Value]) -> Callable[[bytes], _Value]:
+    decode = msgspec.json.Decoder(value_type).decode
+
+    def decode_value(value: bytes) -> _Value:
+        if not value.startswith(_HEAD):
+            raise UnreadableTable(f"a table row starts {value[:12]!r} and this release reads format {FORMAT}: upgrade")
+        try:
+            return decode(value[len(_HEAD) : -1])
+        except msgspec.DecodeError as error:
+            raise UnreadableTable(f"a table row is damaged ({error}): see `kubeverdict rebuild`") from error
+
+    return decode_value
+
+
+decode_counters = value_decoder(Counters)
+
+
+def heard_at(key: bytes, value: bytes | None) -> tuple[str, int] | None:
+    """A cluster and the latest Kafka timestamp of its facts, if this COUNTERS record holds one."""
+    if value is None or not key.startswith(b'["%b",' % CLUSTER_KEY.encode()):
+        return None
+    timestamp = decode_counters(value).heard_at
+    return None if timestamp is None else (decode_key(key)[1], timestamp)

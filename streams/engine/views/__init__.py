@@ -1,0 +1,33 @@
+"""A view for each kind of decision."""
+
+from streams.engine.views import (
+    application_gang,
+    namespace_quota,
+    namespace_usage,
+    node_overcommit,
+    node_topology,
+    node_usage,
+    pod_baseline,
+    pod_placement,
+    pod_qos,
+    pod_scheduling,
+    scheduler_config,
+    spd_sentinel,
+)
+from streams.engine.views.base import View
+
+_ALL: tuple[type[View], ...] = (
+    pod_qos.PodQosView,
+    pod_baseline.PodBaselineView,
+    spd_sentinel.SpdSentinelView,
+    node_overcommit.NodeOvercommitView,
+    node_topology.NodeTopologyView,
+    pod_scheduling.PodSchedulingView,
+    namespace_quota.NamespaceQuotaView,
+    scheduler_config.SchedulerConfigView,
+    pod_placement.PodPlacementView,
+    node_usage.NodeUsageView,
+    namespace_usage.NamespaceUsageView,
+    application_gang.ApplicationGangView,
+)
+VIEWS = {view.kind.name: view for view in _ALL}

@@ -1,0 +1,59 @@
+"""`node_overcommit`: what a node should advertise under its ratio, beside what it does."""
+
+from models.decisions.resources import NODE_OVERCOMMIT, NodeOvercommit
+from models.objects import Node
+from streams.engine.rulebook import Rulebook
+from streams.engine.store import Store
+from streams.engine.views.base import Listeners, Rows, View, itself, within_int64
+from streams.rules import overcommit
+from streams.rules.overcommit import Size
+from streams.rules.wording import amount, codes
+
+
+def _described(resource: str, size: Size) -> str:
+    capacity, allocatable = ("nothing" if units is None else amount(resource, units) for units in size)
+    return f"{capacity} ({allocatable} allocatable)"
+
+
+def _row(node: Node, resource: str) -> NodeOvercommit:
+    result = overcommit.decide(node, resource)
+    amounts, range_error = within_int64(*result.physical, *(result.expected or (None, None)), *result.observed)
+    physical, expected, observed = Size(*amounts[:2]), Size(*amounts[2:4]), Size(*amounts[4:])
+    drift = None
+    if result.expected is None or range_error:
+        outcome = "so the amounts cannot be worked out in 64 bits"
+    elif drift := [units or 0 for units in expected] != [units or 0 for units in observed]:
+        outcome = f"so the node should advertise {_described(resource, expected)}"
+        outcome += f", but it advertises {_described(resource, observed)}"
+    else:
+        outcome = f"and the node advertises {_described(resource, observed)}, as expected"
+    return NodeOvercommit(
+        resource=resource,
+        ratio=result.ratio.finite_value,
+        physical_capacity=physical.capacity,
+        physical_allocatable=physical.allocatable,
+        expected_capacity=expected.capacity,
+        expected_allocatable=expected.allocatable,
+        observed_capacity=observed.capacity,
+        observed_allocatable=observed.allocatable,
+        drift=drift,
+        reason=result.reason,
+        explanation=f"{result.because}, {outcome}.",
+        error=result.error or range_error,
+        warnings_json=codes(result.warnings),
+    )
+
+
+class NodeOvercommitView(View):
+    kind = NODE_OVERCOMMIT
+
+    def __init__(self, store: Store, rules: Rulebook) -> None:
+        super().__init__(store, rules)
+        self.anchor = store.nodes
+
+    def listeners(self) -> Listeners:
+        return {self.store.nodes: itself}
+
+    def decide(self, key: str) -> Rows:
+        node = self.store.nodes.standing.get(key)
+        return tuple(_row(node, resource) for resource in overcommit.RESOURCES) if node else ()

@@ -1,0 +1,115 @@
+"""`pod_placement`: a bound pod beside its node's topology and overcommit."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from models.decisions.placement import POD_PLACEMENT, PodPlacement
+from models.objects import Node, Pod, Topology
+from streams.engine.rulebook import Rulebook
+from streams.engine.store import Store
+from streams.engine.views.base import Listeners, PodIndex, Rows, View
+from streams.rules import overcommit
+from streams.rules.topology import alignment
+from streams.rules.topology import config as topology_config
+from streams.rules.topology.alignment import Alignment
+from streams.rules.wording import codes, quote
+
+
+class _Host(NamedTuple):
+    """What all the pods of one node have in common."""
+
+    node: Node | None
+    config: topology_config.TopologyConfig | None
+    cpu_ratio: float | None
+    memory_ratio: float | None
+    warnings: list[str]
+
+
+def _read_of(node: Node) -> object:
+    return node.allocatable.keys(), overcommit.ratio_inputs(node)
+
+
+def _placed_on(pod: Pod | None) -> str | None:
+    return pod.node_name if pod and not pod.terminated else None
+
+
+class PodPlacementView(View):
+    kind = POD_PLACEMENT
+
+    def __init__(self, store: Store, rules: Rulebook) -> None:
+        super().__init__(store, rules)
+        self.anchor = store.pods
+        self._pods_by_node = PodIndex()
+        self._hosts: dict[str, _Host] = {}
+
+    def listeners(self) -> Listeners:
+        store = self.store
+        return {store.pods: self._pod_changed, store.nodes: self._node_changed, store.topologies: self._host_changed}
+
+    def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> Sequence[str]:
+        before, after = _placed_on(old), _placed_on(new)
+        if before != after:
+            self._pods_by_node.move(key, before, after)
+            return (key,)
+        if after is None or (
+            old
+            and new
+            and old.resources is new.resources
+            and old.annotations is new.annotations
+            and old.qos_class == new.qos_class
+        ):
+            return ()
+        return (key,)
+
+    def _node_changed(self, key: str, old: Node | None, new: Node | None) -> Sequence[str]:
+        if old and new and _read_of(old) == _read_of(new):
+            return ()
+        return self._host_changed(key, old, new)
+
+    def _host_changed(self, key: str, old: Node | Topology | None, new: Node | Topology | None) -> Sequence[str]:
+        self._hosts.pop(key, None)
+        return self._pods_by_node.of(key)
+
+    def _host(self, name: str) -> _Host:
+        node, topology = self.store.nodes.standing.get(name), self.store.topologies.standing.get(name)
+        config = topology_config.decide(topology) if topology else None
+        cpu_ratio, memory_ratio = (
+            overcommit.effective_ratio(node.annotations, resource).finite_value if node else None
+            for resource in overcommit.RESOURCES
+        )
+        warnings = ["zone_crashes_upstream"] if config and "zone_crashes_upstream" in config.warnings else []
+        host = _Host(node, config, cpu_ratio, memory_ratio, warnings)
+        # Nothing would ever evict the entry of a node that does not exist.
+        if node or topology:
+            self._hosts[name] = host
+        return host
+
+    def decide(self, key: str) -> Rows:
+        pod = self.store.pods.standing.get(key)
+        if pod is None or (node_name := _placed_on(pod)) is None:
+            return ()
+        node, config, cpu_ratio, memory_ratio, warnings = self._hosts.get(node_name) or self._host(node_name)
+        qos_class = pod.qos_class or self.rules.computed_qos_class(pod.resources)
+        if node is None:
+            explanation = f"The pod is bound to {quote(node_name)}, a Node that has not been seen or is gone."
+            verdict = Alignment(None, "node_not_seen", explanation)
+        else:
+            verdict = alignment.check(pod.resources, qos_class, config, node.allocatable)
+        level = self.rules.qos(pod.annotations).level.level
+        if level is None:
+            warnings = [*warnings, "no_qos_level"]
+        row = PodPlacement(
+            node_name=node_name,
+            qos_level=level,
+            kubernetes_qos_class=qos_class,
+            topology_policy=config.policy if config else None,
+            topology_scope=config.scope if config else None,
+            numa_alignable=verdict.alignable,
+            cpu_ratio=cpu_ratio,
+            memory_ratio=memory_ratio,
+            reason=verdict.reason,
+            explanation=verdict.explanation,
+            error=verdict.error,
+            warnings_json=codes(warnings) if warnings else "[]",
+        )
+        return (row,)

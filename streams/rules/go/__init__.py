@@ -1,0 +1,1 @@
+"""How Go reads text, where upstream leans on its standard library."""

@@ -1,0 +1,150 @@
+"""The NUMA Filter of scheduler-plugins v0.29.7, run on each zone's `allocatable` instead of its `available`."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from models import quantity
+from models.objects import Amounts, PodResources
+from streams.rules.topology.config import ZONE_IDS, NumaZone, TopologyConfig
+from streams.rules.wording import quote
+
+_ALWAYS_KNOWN = ("cpu", "memory", "pods", "ephemeral-storage")
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_QUALIFIED_NAME = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*/[A-Za-z0-9](?:[-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?")
+_LONGEST_PREFIX = 253 - len("requests.")
+
+
+class Alignment(NamedTuple):
+    alignable: bool | None
+    reason: str
+    explanation: str
+    error: str | None = None
+
+
+class _NoFit(Exception):
+    """The message says which request left no zone."""
+
+
+def _is_native(name: str) -> bool:
+    return "/" not in name or "kubernetes.io/" in name
+
+
+def _depends_on_qos(name: str) -> bool:
+    return name in ("cpu", "memory") or name.startswith("hugepages-")
+
+
+def _is_host_level(name: str) -> bool:
+    return name == "ephemeral-storage" or not _is_native(name)
+
+
+def _is_known(name: str, node_resources: Collection[str]) -> bool:
+    if name in _ALWAYS_KNOWN:
+        return True
+    if name not in node_resources:
+        return False
+    if name.startswith(("hugepages-", "attachable-volumes-")) or "kubernetes.io/" in name:
+        return True
+    return (
+        not name.startswith("requests.") and name.find("/") <= _LONGEST_PREFIX and bool(_QUALIFIED_NAME.fullmatch(name))
+    )
+
+
+def _nanos(amounts: Amounts) -> dict[str, int]:
+    return {name: quantity.parse(text).nanos for name, text in amounts.items()}
+
+
+def _pod_requests(resources: PodResources) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for container in resources.containers:
+        total.update(_nanos(container.requests))
+    for container in resources.init_containers:
+        for name, nanos in _nanos(container.requests).items():
+            total[name] = max(total.get(name, nanos), nanos)
+    return total
+
+
+def _described(name: str, nanos: int) -> str:
+    whole, fraction = divmod(min(abs(nanos), 10**40), quantity.NANO)
+    number = f"{whole}.{fraction:09}".rstrip("0").removesuffix(".")
+    return f"{'-' if nanos < 0 else ''}{number} of {quote(name)}"
+
+
+class _Zones:
+    """What is left of a node's zones while one pod's containers are placed."""
+
+    def __init__(self, zones: list[NumaZone], node_resources: Collection[str], *, guaranteed: bool) -> None:
+        self._zones = [NumaZone(zone.id, dict(zone.allocatable)) for zone in zones]
+        self._node_resources = node_resources
+        self._guaranteed = guaranteed
+
+    def _amount_counts(self, name: str) -> bool:
+        return self._guaranteed or not _depends_on_qos(name)
+
+    def fit(self, requests: dict[str, int]) -> int:
+        """The lowest id of a zone that takes all the requests."""
+        candidates = set(ZONE_IDS)
+        for name, nanos in sorted(requests.items()):
+            if not nanos:
+                continue
+            if not _is_known(name, self._node_resources):
+                raise _NoFit(f"the node offers no {quote(name)}")
+            listing = [zone for zone in self._zones if name in zone.allocatable]
+            if not listing and _is_host_level(name):
+                continue
+            if not listing:
+                raise _NoFit(f"no zone lists {quote(name)}")
+            roomy = {zone.id for zone in listing if zone.allocatable[name] >= nanos or not self._amount_counts(name)}
+            candidates &= roomy
+            if not candidates:
+                beside = " beside its other requests" if roomy else ""
+                raise _NoFit(f"no zone has room for {_described(name, nanos)}{beside}")
+        return min(candidates)
+
+    def subtract(self, zone_id: int, requests: dict[str, int]) -> bool:
+        """False if an amount went below zero, which takes two zones with one id."""
+        for zone in self._zones:
+            for name, nanos in requests.items():
+                if zone.id == zone_id and nanos and name in zone.allocatable and self._amount_counts(name):
+                    zone.allocatable[name] -= nanos
+                    if zone.allocatable[name] < 0:
+                        return False
+        return True
+
+
+def check(
+    resources: PodResources, qos_class: str, config: TopologyConfig | None, node_resources: Collection[str]
+) -> Alignment:
+    if config is None:
+        return Alignment(None, "no_topology", "The node has no NodeResourceTopology, so alignment is not checked.")
+    if config.policy != "single-numa-node":
+        explanation = f"The node's topology policy is {config.policy}, under which alignment is not checked."
+        return Alignment(None, "policy_not_checked", explanation)
+    containers = (*resources.containers, *resources.init_containers)
+    if qos_class == "BestEffort" and all(_is_native(name) for container in containers for name in container.requests):
+        explanation = "The pod is BestEffort and requests no device, so alignment is not checked."
+        return Alignment(None, "best_effort_not_checked", explanation)
+    return _filter(resources, qos_class, config, node_resources)
+
+
+def _filter(
+    resources: PodResources, qos_class: str, config: TopologyConfig, node_resources: Collection[str]
+) -> Alignment:
+    zones = _Zones(config.zones, node_resources, guaranteed=qos_class == "Guaranteed")
+    reason, what = "cannot_align_pod", f"The {qos_class} pod"
+    try:
+        if config.scope == "pod":
+            return Alignment(True, "aligned", f"{what} fits NUMA zone node-{zones.fit(_pod_requests(resources))}.")
+        for container in resources.init_containers:
+            reason, what = "cannot_align_init_container", f"Init container {quote(container.name)}"
+            zones.fit(_nanos(container.requests))
+        for container in resources.containers:
+            reason, what = "cannot_align_container", f"Container {quote(container.name)}"
+            requests = _nanos(container.requests)
+            if not zones.subtract(zone_id := zones.fit(requests), requests):
+                explanation = f"{what} fits only one of several zones with id {zone_id}, so the Filter fails."
+                return Alignment(None, "zones_share_an_id", explanation, "inconsistent_resource_accounting")
+    except _NoFit as no_fit:
+        return Alignment(False, reason, f"{what} does not fit a single NUMA zone: {no_fit}.")
+    return Alignment(True, "aligned", f"Each container of the {qos_class} pod fits a single NUMA zone.")
