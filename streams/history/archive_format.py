@@ -9,7 +9,6 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import TracebackType
 from typing import BinaryIO, NamedTuple, Self
 
 import msgspec
@@ -75,7 +74,7 @@ class Archive:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._file.close()
 
     @property
@@ -130,6 +129,8 @@ class Archive:
 
     def _check_head(self, head: bytes) -> None:
         version = head.removeprefix(_NAME).removesuffix(b"\n")
+        if not head:
+            raise BadArchive(f"{self.path}: the file is empty, or cut off; remove it to begin a new archive there")
         if _HEAD.startswith(head):
             return
         if head.startswith(_NAME) and version.isdigit():

@@ -1,0 +1,42 @@
+"""`kubeverdict archive`"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from streams.cli.options import kafka_options
+from streams.history.archive import write_archive
+from streams.history.archive_format import Archive, Manifest
+from streams.history.journals import KafkaJournal
+from streams.history.terminal import counted, printable, warn
+from streams.kafka.settings import KafkaSettings
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--check", is_flag=True, help="Only check that FILE is whole and unaltered; needs no broker.")
+@kafka_options()
+def archive(settings: KafkaSettings, file: Path, check: bool) -> None:
+    """Save the journal in FILE, or add to FILE what is new.
+
+    FILE is replaced only when the new archive is complete. The exit status is 1 if records expired before they could
+    be saved.
+    """
+    if str(file) == "-":
+        raise click.UsageError("an archive is a file that is checked and replaced whole: name one instead of -")
+    if check:
+        with Archive(file) as checked:
+            click.echo(printable(f"{file} is intact: {_describe(checked.manifest, checked.digest)}"))
+        return
+    result = write_archive(KafkaJournal(settings), file, warn=warn)
+    click.echo(printable(f"Added {result.added:,} to {file}: {_describe(result.manifest, result.digest)}"))
+    if result.expired:
+        sys.exit(1)
+
+
+def _describe(manifest: Manifest, digest: str) -> str:
+    records = sum(extent.records for extent in manifest.partitions)
+    expired = sum(extent.end for extent in manifest.partitions) - records
+    gaps = f" ({expired:,} more expired unsaved)" if expired else ""
+    return f"{counted(records, 'record')} of {manifest.topic}{gaps}, digest {digest}"

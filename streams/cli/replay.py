@@ -1,0 +1,72 @@
+"""`kubeverdict replay`"""
+
+import contextlib
+import itertools
+import sys
+from pathlib import Path
+
+import click
+
+from models.policy import Policy, load_policy
+from streams.cli.history_options import Time
+from streams.cli.options import kafka_options
+from streams.history import replay as replaying
+from streams.history.archive_format import Archive
+from streams.history.journals import KafkaJournal
+from streams.history.terminal import counted, warn
+from streams.history.verify.output import print_verification
+from streams.history.verify.verification import Verification
+from streams.history.what_if import compare
+from streams.history.what_if_output import print_differences
+from streams.kafka.settings import KafkaSettings
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@click.option("--archive", "archive_file", type=_FILE, metavar="FILE", help="Read the journal from this archive.")
+@click.option("--until", type=Time(), help="Stop each cluster at its first event after this time.")
+@click.option("--verify", is_flag=True, help="Compare with the published rows; exit 1 if any differs.")
+@click.option("--policy", "policy_file", type=_FILE, metavar="FILE", help="Show what this policy would have changed.")
+@click.option("--json", "as_json", is_flag=True, help="Print the answer of --verify or --policy as JSON Lines.")
+@kafka_options()
+def replay(
+    settings: KafkaSettings,
+    archive_file: Path | None,
+    until: int | None,
+    verify: bool,
+    policy_file: Path | None,
+    as_json: bool,
+) -> None:
+    """Decide the journal again, and print the rows.
+
+    It writes nothing to Kafka and joins no consumer group, so it is safe beside running workers.
+    """
+    if verify and policy_file:
+        raise click.UsageError("--verify checks the rows under the journal's own policies; leave out --policy")
+    other = load_policy(policy_file) if policy_file else None
+    with Archive(archive_file) if archive_file else contextlib.nullcontext() as archive:
+        if verify:
+            if print_verification(Verification(settings, archive=archive, until=until), as_json=as_json):
+                sys.exit(1)
+        elif other:
+            _print_what_if(archive or KafkaJournal(settings), other, until, as_json)
+        else:
+            _print_rows(archive or KafkaJournal(settings), until)
+
+
+def _print_what_if(journal: replaying.Journal, other: Policy, until: int | None, as_json: bool) -> None:
+    partitions = (replaying.partition_facts(journal, partition, warn) for partition in range(len(journal.ends)))
+    differences = itertools.chain.from_iterable(compare(facts, None, other, until=until) for facts in partitions)
+    print_differences(differences, as_json=as_json)
+
+
+def _print_rows(journal: replaying.Journal, until: int | None) -> None:
+    write = sys.stdout.buffer.write
+    rows = 0
+    for decisions in replaying.replay(journal, until=until, warn=warn):
+        for decision in decisions:
+            write(decision.value + b"\n")
+        rows += len(decisions)
+    sys.stdout.buffer.flush()
+    click.echo(f"Replayed {counted(rows, 'row')}.", err=True)

@@ -1,0 +1,1 @@
+"""Comparing the published decisions with those that the journal gives."""
