@@ -1,0 +1,77 @@
+"""/healthz, /readyz and /metrics, served from a thread so that they answer while the engine is busy."""
+
+import errno
+import logging
+import socket
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from models.errors import UserError
+from streams.worker import metrics
+from streams.worker.health import Health
+
+DEFAULT_ADDRESS = ("127.0.0.1", 8066)
+
+log = logging.getLogger(__name__)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: "Endpoints"
+    timeout = 10
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        checks = {"/healthz": self.server.health.why_unhealthy, "/readyz": self.server.health.why_unready}
+        if path == "/metrics":
+            self._answer(HTTPStatus.OK, generate_latest(metrics.REGISTRY), CONTENT_TYPE_PLAIN_0_0_4)
+        elif path not in checks:
+            self._answer(HTTPStatus.NOT_FOUND, b"try /healthz, /readyz or /metrics\n")
+        elif trouble := checks[path]():
+            self._answer(HTTPStatus.SERVICE_UNAVAILABLE, f"{trouble}\n".encode())
+        else:
+            self._answer(HTTPStatus.OK, b"ok\n")
+
+    do_HEAD = do_GET
+
+    def _answer(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        log.debug(format, *args)
+
+
+class Endpoints(ThreadingHTTPServer):
+    def __init__(self, address: tuple[str, int], health: Health) -> None:
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        self.health = health
+        super().__init__(address, _Handler)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.debug("An HTTP request failed", exc_info=True)
+
+
+def serve(address: tuple[str, int] | None, health: Health) -> Endpoints:
+    """Only the default port gives way to another worker: a probe of a chosen port must reach this one."""
+    host, port = address or DEFAULT_ADDRESS
+    try:
+        server = Endpoints((host, port), health)
+    except OSError as error:
+        if address or error.errno != errno.EADDRINUSE:
+            raise UserError(
+                f"cannot listen on {host}:{port}: {error.strerror}; give --listen another address"
+            ) from error
+        log.warning("Port %d is taken, perhaps by another worker, so this one takes a free port", port)
+        server = Endpoints((host, 0), health)
+    threading.Thread(target=server.serve_forever, name="endpoints", daemon=True).start()
+    shown = f"[{host}]" if ":" in host else host
+    log.info("Serving /healthz, /readyz and /metrics on http://%s:%d", shown, server.server_port)
+    return server

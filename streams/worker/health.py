@@ -1,0 +1,55 @@
+"""Whether the worker is getting on. The worker's loop writes it, and the HTTP thread reads it."""
+
+import time
+from collections.abc import Callable, Mapping
+
+
+class Health:
+    def __init__(self, stall_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._stall_seconds = stall_seconds
+        self._clock = clock
+        self._observed_at = self._unsettled_since = clock()
+        # For each partition with lag: its position, and since when it has stood there.
+        self._waiting: dict[str, tuple[int, float]] = {}
+        self._phase: str | None = "starting"
+        self._broker_answers = True
+
+    def enter(self, phase: str | None) -> None:
+        """Names what keeps the worker from deciding, or None once nothing does. Each call counts as progress."""
+        now = self._clock()
+        if self._phase:
+            # Lag is excused for the time spent recovering, and no longer: failing over and over is still a stall.
+            excused = now - self._unsettled_since
+            self._waiting = {name: (position, since + excused) for name, (position, since) in self._waiting.items()}
+        self._phase, self._unsettled_since = phase, now
+
+    def observe(self, lagging: Mapping[str, int]) -> None:
+        """Takes the position of each partition that has lag."""
+        now = self._observed_at = self._clock()
+        self._broker_answers = True
+        if self._phase:
+            return
+        before = self._waiting
+        self._waiting = {
+            name: before[name] if name in before and before[name][0] == position else (position, now)
+            for name, position in lagging.items()
+        }
+
+    def observe_no_broker(self) -> None:
+        """Waiting for a broker is no stall: a restart would not help."""
+        self._observed_at = self._unsettled_since = self._clock()
+        self._broker_answers, self._waiting = False, {}
+
+    def why_unhealthy(self) -> str | None:
+        limit = self._clock() - self._stall_seconds
+        span = f"for over {self._stall_seconds:g} s"
+        if self._observed_at < limit:
+            return f"the worker's loop has not run {span}"
+        if self._phase:
+            return f"{self._phase} without progress {span}" if self._unsettled_since < limit else None
+        if stalled := sorted(name for name, (_, since) in self._waiting.items() if since < limit):
+            return f"lag and no progress {span} in {', '.join(stalled)}"
+        return None
+
+    def why_unready(self) -> str | None:
+        return self._phase if self._broker_answers else "waiting for the broker"

@@ -1,0 +1,135 @@
+"""Intake: input records become journal records and dead letters, at least once and never with a hole.
+
+The engine drops a fact that it has passed, so repeats are harmless, and a hole would be a loss.
+"""
+
+import asyncio
+import collections
+import itertools
+import logging
+import time
+from collections.abc import Iterator
+
+from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from models.facts import ClusterFact, Fact
+from models.journal import pack, unpack
+from streams.intake.outcomes import Rejected, Skipped
+from streams.intake.records import RecordDecoder
+from streams.kafka.dead_letters import dead_letter_record
+from streams.kafka.journal import partition_of
+from streams.kafka.publishing import MAX_PAYLOAD_BYTES
+from streams.kafka.topics import Layout
+from streams.worker import metrics, producing
+from streams.worker.driver import Batch
+from streams.worker.outbox import Outbox
+from streams.worker.settings import WorkerSettings
+
+# Facts that share a journal record compress against each other.
+_WRITE_INTERVAL_SECONDS = 0.025
+_MAX_WAITING_INPUT_BYTES = 32 * 1024 * 1024
+_RETRY_SECONDS = 1
+_SECONDS_BETWEEN_WARNINGS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(self, settings: WorkerSettings, layout: Layout) -> None:
+        self.outbox = Outbox(interval=_WRITE_INTERVAL_SECONDS, limit=_MAX_WAITING_INPUT_BYTES)
+        # The broker has confirmed what came of every input record before these offsets.
+        self.confirmed: dict[TopicPartition, int] = {}
+        self._settings = settings
+        self._journal_partitions = layout.journal_partitions
+        self._decoder = RecordDecoder(
+            topic_clusters=settings.topic_clusters,
+            require_cluster=settings.require_cluster,
+            drop_annotations=frozenset(settings.drop_annotations),
+        )
+        self._producer: AIOKafkaProducer | None = None
+        self._facts: dict[str, list[Fact]] = collections.defaultdict(list)
+        self._dead_letters: list[tuple[str, producing.Record]] = []
+        self._offsets: dict[TopicPartition, int] = {}
+        self._warned_at: dict[str, float] = {}
+
+    def take(self, batch: Batch) -> None:
+        topic, partition = batch.partition
+        decode, facts, now_ms = self._decoder.decode, self._facts, int(time.time() * 1000)
+        size = skipped = 0
+        for record in batch.records:
+            size += record.serialized_value_size
+            for outcome in decode(
+                topic, partition, record.offset, record.timestamp, record.headers, record.value, now_ms
+            ):
+                if isinstance(outcome, ClusterFact):
+                    facts[outcome.cluster].append(outcome)
+                elif isinstance(outcome, Skipped):
+                    skipped += 1
+                else:
+                    self._reject(outcome, record)
+        if skipped:
+            metrics.EVENTS.labels("skipped").inc(skipped)
+        self._offsets[batch.partition] = batch.next_offset
+        self.outbox.add(size)
+
+    def _reject(self, rejected: Rejected, record: ConsumerRecord[bytes, bytes] | None) -> None:
+        letter = dead_letter_record(
+            rejected.source,
+            rejected.code,
+            rejected.message,
+            rejected.body,
+            key=record.key if record else None,
+            headers=record.headers if record else (),
+            topic_cluster=self._settings.topic_clusters.get(rejected.source.name),
+        )
+        self._dead_letters.append((rejected.code, (TopicPartition(self._settings.names.dead_letters, 0), *letter)))
+        # The cause can quote the event, so it goes to the dead letters alone.
+        now = time.monotonic()
+        if now - self._warned_at.get(rejected.code, -_SECONDS_BETWEEN_WARNINGS) >= _SECONDS_BETWEEN_WARNINGS:
+            self._warned_at[rejected.code] = now
+            log.warning("Rejected %s (%s): see `kubeverdict dead-letters`", rejected.source, rejected.code)
+
+    def _journal_records(self, facts: dict[str, list[Fact]]) -> Iterator[producing.Record]:
+        for cluster, of_cluster in facts.items():
+            key = cluster.encode()
+            destination = TopicPartition(self._settings.names.journal, partition_of(cluster, self._journal_partitions))
+            for value in pack(of_cluster):
+                if len(key) + len(value) <= MAX_PAYLOAD_BYTES:
+                    yield destination, key, value, []
+                    continue
+                (fact,) = unpack(value)
+                assert isinstance(fact, ClusterFact) and fact.source
+                message = f"what is kept of the event takes {len(value):,} bytes, past the journal's limit of 8 MiB"
+                self._reject(Rejected(fact.source, "too_large", message, None), None)
+
+    async def keep_writing(self) -> None:
+        await self.outbox.keep_writing(self._write)
+
+    async def _write(self) -> None:
+        records = list(self._journal_records(self._facts))
+        letters, offsets = self._dead_letters, self._offsets
+        self._facts, self._dead_letters, self._offsets = collections.defaultdict(list), [], {}
+        # The same records again until they are confirmed: nothing later may overtake them.
+        while not await self._send(itertools.chain(records, (letter for _, letter in letters))):
+            await asyncio.sleep(_RETRY_SECONDS)
+        self.confirmed |= offsets
+        for code, _ in letters:
+            metrics.EVENTS.labels("rejected").inc()
+            metrics.DEAD_LETTERS.labels(code).inc()
+
+    async def _send(self, records: Iterator[producing.Record]) -> bool:
+        names = self._settings.names
+        try:
+            if self._producer is None:
+                self._producer = await producing.start_producer(self._settings, [names.journal, names.dead_letters])
+            await asyncio.gather(*await producing.send(self._producer, records))
+        except KafkaError as error:
+            if self._producer:
+                producing.abandon(self._producer)
+                self._producer = None
+            producing.refuse_if_hopeless(error)
+            metrics.ERRORS.labels("intake_write").inc()
+            log.warning("A write to the journal or the dead letters failed, and will be repeated: %s", error)
+            return False
+        return True

@@ -1,0 +1,60 @@
+"""A worker's process, from its checks at start to its exit status."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import uvloop
+from aiokafka.errors import KafkaError
+
+from models.errors import UserError
+from streams.engine.tables import TABLES
+from streams.kafka.topics import Layout, ensure_topics
+from streams.worker import driver, endpoints, logs
+from streams.worker.app import Worker
+from streams.worker.health import Health
+from streams.worker.policy import settle_policy
+from streams.worker.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(settings: WorkerSettings) -> NoReturn:
+    logs.configure(settings.log_format, settings.log_level)
+    health = Health(settings.stall_seconds)
+    # As process 1 of a container, a worker would otherwise ignore SIGTERM until its loop runs.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    try:
+        endpoints.serve(settings.listen, health)
+        layout = ensure_topics(settings, TABLES)
+        settle_policy(settings, layout.journal_partitions)
+    except UserError as error:
+        log.error("%s", error)
+        sys.exit(2)
+    driver.read_past_emptied_markers()
+    # The tables hold millions of objects and hardly any garbage in cycles, so full collections are kept rare.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    uvloop.run(_run_and_exit(settings, layout, health))
+
+
+async def _run_and_exit(settings: WorkerSettings, layout: Layout, health: Health) -> NoReturn:
+    status = 0
+    try:
+        await Worker(settings, layout, health).run()
+        log.info("Stopped")
+    except UserError as error:
+        log.error("%s", error)
+        status = 2
+    except KafkaError as error:
+        log.error("Kafka at %s failed in a way that only a restart mends: %s", settings.broker, error)
+        status = 2
+    except Exception:
+        log.exception("The worker failed. Nothing is lost: a restart goes on from the last commit")
+        status = 1
+    # An orderly exit would wait for threads that wait for a broker, and free the tables one object at a time.
+    logging.shutdown()
+    os._exit(status)

@@ -1,0 +1,97 @@
+"""Writing records as whole Kafka batches, at a tenth of the cost of one awaited send for each."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from models.errors import UserError
+from streams.kafka.clients import producer_options
+from streams.kafka.settings import KafkaSettings, variable
+
+# Destination, key, value and headers.
+Record = tuple[TopicPartition, bytes, bytes | None, Sequence[tuple[str, bytes]]]
+Confirmation = asyncio.Future[Any]
+
+_BATCH_BYTES = 1024 * 1024
+_REMEDIES = {
+    errors.TopicAuthorizationFailedError: "grant the ACLs that docs/kafka.md lists",
+    errors.GroupAuthorizationFailedError: "grant the ACLs that docs/kafka.md lists",
+    errors.ClusterAuthorizationFailedError: "grant the ACLs that docs/kafka.md lists",
+    errors.TransactionalIdAuthorizationFailed: "grant the ACLs that docs/kafka.md lists",
+    errors.MessageSizeTooLargeError: "allow 8 MiB in the topic's max.message.bytes",
+    errors.InvalidTransactionTimeout: (
+        f"lower {variable('transaction_timeout_seconds')} to the broker's transaction.max.timeout.ms"
+    ),
+    errors.InvalidSessionTimeoutError: (
+        f"bring {variable('session_timeout_seconds')} within the broker's group.min.session.timeout.ms and its maximum"
+    ),
+}
+_closing: set[asyncio.Task[None]] = set()
+
+
+def refuse_if_hopeless(error: BaseException) -> None:
+    """Raises UserError for a Kafka error that no retry can mend."""
+    cause: BaseException | None = error
+    while cause:
+        if remedy := _REMEDIES.get(type(cause)):
+            raise UserError(f"Kafka refused a request ({cause}): {remedy}") from error
+        cause = cause.__cause__
+
+
+async def start_producer(settings: KafkaSettings, topics: Iterable[str], **options: Any) -> AIOKafkaProducer:
+    producer = AIOKafkaProducer(**producer_options(settings) | options, max_batch_size=_BATCH_BYTES)
+    try:
+        await producer.start()
+        await producer.client.set_topics(topics)
+    except BaseException:
+        abandon(producer)
+        raise
+    return producer
+
+
+def abandon(producer: AIOKafkaProducer) -> None:
+    """Stops it in the background, because `stop` waits for a broker that may be gone."""
+
+    async def stop() -> None:
+        with contextlib.suppress(errors.KafkaError):
+            await producer.stop()
+        await producer.client.close()
+
+    task = asyncio.create_task(stop())
+    _closing.add(task)
+    task.add_done_callback(_closing.discard)
+
+
+async def wait_for_abandoned() -> None:
+    if _closing:
+        await asyncio.wait(_closing, timeout=5)
+
+
+async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> list[Confirmation]:
+    """Returns what the broker has yet to confirm. Nothing follows a failed batch into its partition."""
+    filling: dict[TopicPartition, BatchBuilder] = {}
+    unconfirmed: dict[TopicPartition, Confirmation] = {}
+
+    async def ship(destination: TopicPartition, batch: BatchBuilder) -> None:
+        if destination in unconfirmed:
+            await unconfirmed[destination]
+        sent = await producer.send_batch(batch, destination.topic, partition=destination.partition)
+        # When one batch fails the others usually do too, and asyncio would log each as never retrieved.
+        sent.add_done_callback(lambda future: future.cancelled() or future.exception())
+        unconfirmed[destination] = sent
+
+    for destination, key, value, headers in records:
+        batch = filling.get(destination)
+        if batch is None or batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+            if batch is not None:
+                await ship(destination, batch)
+            batch = filling[destination] = producer.create_batch()
+            # An empty batch takes a record of any size.
+            batch.append(timestamp=None, key=key, value=value, headers=headers)
+    for destination, batch in filling.items():
+        await ship(destination, batch)
+    return list(unconfirmed.values())

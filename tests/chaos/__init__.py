@@ -1,0 +1,1 @@
+"""Workers under kills, freezes and broker failures, checked against `kubeverdict run`."""

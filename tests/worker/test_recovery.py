@@ -1,0 +1,159 @@
+import pytest
+
+from streams.engine.tables import TABLES
+from streams.kafka.clients import open_admin
+from streams.kafka.journal import partition_of
+from streams.kafka.reading import Reader
+from streams.worker.state import POSITION, SEAL
+from tests.kafka.helpers import has_empty_marker
+from tests.support.workers import Worker, committed_rows, decide_all, wait_until, wait_until_caught_up
+from tests.worker.deployment import (
+    FIRST_HALF,
+    SECOND_HALF,
+    STORY_LINES,
+    command,
+    comparable,
+    configure_topics,
+    delete_topics,
+    publish,
+    rows_of_run,
+    send,
+    transactional_producer,
+)
+
+
+def changelog_keys(settings, table):
+    with Reader(settings, [settings.names.changelog(table)]) as reader:
+        return [record.key for record in reader]
+
+
+def test_a_compacted_changelog_with_an_emptied_marker_gives_the_same_later_rows(settings):
+    changelogs, pods = [settings.names.changelog(table) for table in TABLES], settings.names.changelog("pods")
+    with Worker(settings) as worker:
+        for start in range(0, len(FIRST_HALF), 30):
+            publish(settings, FIRST_HALF[start : start + 30])
+            worker.wait_until_caught_up()
+    before = changelog_keys(settings, "pods")
+    assert len(before) > len(set(before))
+    with transactional_producer(settings, settings.names.transactional_id(0)) as dead:
+        dead.begin_transaction()
+        dead.send(pods, None, key=before[-1]).get(60)
+    with transactional_producer(settings, settings.names.transactional_id(0)):
+        pass
+
+    eager = {"max.compaction.lag.ms": "1", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
+    configure_topics(settings, changelogs, eager | {"segment.ms": "1"})
+
+    def compacted():
+        keys = {
+            table: [key for key in changelog_keys(settings, table) if key != SEAL] for table in ("pods", "counters")
+        }
+        # Only a write closes the open segment, and the seal is the one record that can be written again as it is.
+        for table in keys:
+            send(settings, settings.names.changelog(table), b'{"format":1}', key=SEAL)
+        return all(len(each) == len(set(each)) for each in keys.values()) and has_empty_marker(settings, pods)
+
+    wait_until(compacted, "compaction", pause=0.5)
+    publish(settings, SECOND_HALF)
+
+    assert comparable(decide_all(settings)) == rows_of_run(STORY_LINES)
+
+
+def test_a_transaction_that_a_dead_worker_left_open_is_aborted_and_changes_nothing(settings):
+    names = settings.names
+    publish(settings, FIRST_HALF)
+    decide_all(settings)
+    with transactional_producer(settings, names.transactional_id(0)) as dead:
+        dead.begin_transaction()
+        for key in set(changelog_keys(settings, "pods")) - {SEAL}:
+            dead.send(names.changelog("pods"), None, key=key)
+        dead.send(names.changelog("counters"), b'{"format":1,"position":9999}', key=POSITION)
+        dead.send(names.decisions("pod_qos"), b'{"never":"committed"}', key=b"x")
+        dead.flush()
+        publish(settings, SECOND_HALF)
+
+        assert comparable(decide_all(settings)) == rows_of_run(STORY_LINES)
+
+
+def test_a_fenced_worker_discards_its_memory_rejoins_and_goes_on(settings):
+    publish(settings, FIRST_HALF)
+    with Worker(settings) as worker:
+        worker.wait_until_caught_up()
+        with transactional_producer(settings, settings.names.transactional_id(0)):
+            publish(settings, SECOND_HALF)
+            worker.wait_until_caught_up()
+        assert worker.metric("errors_total", type="transaction") == 1
+
+    assert comparable(committed_rows(settings)) == rows_of_run(STORY_LINES)
+
+
+def test_partitions_that_leave_a_worker_and_come_back_give_the_same_rows(settings):
+    settings = settings.model_copy(update={"journal_partitions": 2})
+    clusters = {partition_of(name, 2): name for name in "abcdef"}.values()
+    assert len(clusters) == 2
+    stages = (STORY_LINES[start : start + 50] for start in range(0, 200, 50))
+
+    def decide(lines, *workers):
+        for cluster in clusters:
+            publish(settings, lines, "--cluster", cluster)
+        wait_until_caught_up(settings, *workers)
+
+    with Worker(settings, session_timeout_seconds=3) as first:
+        decide(next(stages), first)
+        with Worker(settings, session_timeout_seconds=3) as second:
+            second.wait_for_log(r"Deciding journal partitions \[\d\]")
+            decide(next(stages), first, second)
+            # Frozen, the first never learns that its other partition has left too, and its memory goes stale.
+            first.freeze()
+            decide(next(stages), second)
+        first.thaw()
+        decide(next(stages), first)
+        decide(STORY_LINES[200:], first)
+
+    expected = [row for cluster in sorted(clusters) for row in rows_of_run(STORY_LINES, "--cluster", cluster)]
+    assert comparable(committed_rows(settings)) == expected
+
+
+@pytest.mark.parametrize(
+    ("tables", "group_too"), [(TABLES, False), (["pods"], False), (TABLES, True)], ids=["all", "one", "all and group"]
+)
+def test_lost_changelogs_are_refused_until_rebuilt_and_no_row_is_published_twice(settings, tables, group_too):
+    publish(settings, FIRST_HALF)
+    rows_before = decide_all(settings)
+    delete_topics(settings, [settings.names.changelog(table) for table in tables])
+    if group_too:
+        with open_admin(settings) as admin:
+            admin.delete_groups([settings.names.worker_group])
+    publish(settings, SECOND_HALF)
+
+    with Worker(settings) as worker:
+        assert worker.wait_for_exit() == 2
+        assert "is incomplete" in worker.log and "kubeverdict rebuild" in worker.log
+    rebuilt = command(settings, "rebuild")
+
+    assert rebuilt.exit_code == 0, rebuilt.stderr
+    assert comparable(committed_rows(settings)) == comparable(rows_before)
+    assert comparable(decide_all(settings)) == rows_of_run(STORY_LINES)
+
+
+def test_rebuild_deletes_entries_that_the_journal_does_not_account_for(settings):
+    publish(settings, FIRST_HALF)
+    decide_all(settings)
+    send(settings, settings.names.changelog("pods"), b"damaged", key=b'["default","shop","stray"]')
+    with Worker(settings) as worker:
+        assert worker.wait_for_exit() == 2
+        assert "kubeverdict rebuild" in worker.log
+
+    assert command(settings, "rebuild").exit_code == 0
+    publish(settings, SECOND_HALF)
+
+    assert comparable(decide_all(settings)) == rows_of_run(STORY_LINES)
+
+
+def test_rebuild_under_an_unknown_prefix_creates_nothing(settings):
+    result = command(settings, "rebuild")
+
+    assert result.exit_code == 2
+    assert f"{settings.names.journal} does not exist" in result.stderr
+    with open_admin(settings) as admin:
+        assert [topic for topic in admin.list_topics() if topic.startswith(settings.prefix)] == []

@@ -1,0 +1,81 @@
+"""Writes that the broker refuses, staged by lowering a topic's size limit."""
+
+import asyncio
+import random
+
+import pytest
+from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from models.errors import UserError
+from streams.engine.tables import TABLES
+from streams.kafka.progress import journal_positions
+from streams.kafka.reading import Reader
+from streams.kafka.topics import ensure_topics
+from streams.worker import producing
+from streams.worker.driver import Batch
+from streams.worker.intake import Intake
+from streams.worker.settings import WorkerSettings
+from streams.worker.transactions import Transactions
+from tests.worker.deployment import configure_topics, event
+
+INCOMPRESSIBLE = random.Random(1).randbytes(300_000).hex()
+
+
+@pytest.fixture
+def settings(settings):
+    return WorkerSettings(**settings.model_dump())
+
+
+def values(settings, topic):
+    with Reader(settings, [topic]) as reader:
+        return [record.value for record in reader]
+
+
+def limit_size(settings, topic):
+    layout = ensure_topics(settings, TABLES)
+    configure_topics(settings, [topic], {"max.message.bytes": "100000"})
+    return layout
+
+
+def test_a_transaction_with_one_refused_batch_commits_nothing(settings):
+    good, limited = settings.names.decisions("pod_qos"), settings.names.changelog("pods")
+    limit_size(settings, limited)
+    records = [
+        (TopicPartition(good, 0), b"k", b"row", []),
+        (TopicPartition(limited, 0), b"k", INCOMPRESSIBLE.encode(), []),
+    ]
+
+    async def scenario():
+        first = await Transactions.fence(settings, 0)
+        with pytest.raises(KafkaError):
+            await first.commit(records, position=1)
+        first.close()
+        (await Transactions.fence(settings, 0)).close()
+        await producing.wait_for_abandoned()
+
+    asyncio.run(scenario())
+
+    assert (values(settings, good), journal_positions(settings)) == ([], {})
+
+
+def test_nothing_follows_a_refused_journal_write_and_no_offset_is_confirmed(settings):
+    layout = limit_size(settings, settings.names.journal)
+    source = TopicPartition(settings.names.events, 0)
+    blobs = [INCOMPRESSIBLE, "x" * 600_000, "y" * 600_000]
+    events = [event("Pod", f"pod-{number}", annotations={"blob": blob}) for number, blob in enumerate(blobs)]
+    records = [
+        ConsumerRecord(*source, offset, 0, 0, None, value, None, -1, len(value), ())
+        for offset, value in enumerate(events)
+    ]
+
+    async def scenario():
+        intake = Intake(settings, layout)
+        intake.take(Batch(source, records, len(records), seeks=0))
+        with pytest.raises(UserError, match=r"max\.message\.bytes"):
+            await intake.keep_writing()
+        await producing.wait_for_abandoned()
+        return intake.confirmed
+
+    assert asyncio.run(scenario()) == {}
+    assert values(settings, settings.names.journal) == []
