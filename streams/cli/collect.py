@@ -49,8 +49,8 @@ class CollectSettings(KafkaSettings):
     context: Annotated[str, Field(min_length=1)] | None = None
     yunikorn_namespace: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,63}$")] = YunikornPolicy().namespace
     drop_annotations: Annotated[Sequence[str], NoDecode, BeforeValidator(split_commas)] = DEFAULT_DROPPED
-    log_format: logs.LogFormat = "text"
-    log_level: logs.LogLevel = "info"
+    log_format: Annotated[logs.LogFormat, BeforeValidator(str.lower)] = "text"
+    log_level: Annotated[logs.LogLevel, BeforeValidator(str.lower)] = "info"
 
 
 class TopicSink:
