@@ -2,6 +2,8 @@
 
 import difflib
 
+import click
+
 from streams.engine.tables import COUNTERS, heard_at
 from streams.history.terminal import warn
 from streams.intake.names import checked_cluster
@@ -13,11 +15,11 @@ from streams.kafka.status import read_heard_at
 def cluster_name(text: str) -> str:
     """A click type: it takes the names that an event may carry."""
     if not text:
-        raise ValueError("the cluster's name is empty")
+        raise click.BadParameter("the cluster's name is empty")
     try:
         return checked_cluster(text)
     except BadEntry as error:
-        raise ValueError(str(error)) from error
+        raise click.BadParameter(str(error)) from error
 
 
 def warn_if_unknown(settings: KafkaSettings, cluster: str) -> None:

@@ -1,18 +1,23 @@
 """`kubeverdict status`: topics, lag, the policy in force, and when each cluster was last heard from."""
 
 import dataclasses
+import sys
 import time
 from datetime import timedelta
 
 import click
-from rich.table import Table
+from rich.console import Console
+from rich.table import Column, Table
 
 from models.times import NS_PER_MS, format_ns
 from streams.cli.options import kafka_options
 from streams.engine.tables import COUNTERS, TABLES, heard_at
-from streams.history.terminal import console, print_json, styled
+from streams.history.terminal import print_json, styled
 from streams.kafka.settings import KafkaSettings
 from streams.kafka.status import Status, read_status
+
+# Enough that no name is folded, so that the output can be searched.
+_WIDTH_IN_A_PIPE = 1000
 
 
 @click.command()
@@ -63,7 +68,7 @@ def _print_text(settings: KafkaSettings, found: Status) -> None:
     summary.add_row("Policy", str(found.policy))
     summary.add_row("Dead letters", f"{found.dead_letters:,}")
 
-    clusters = Table("Cluster", "Last heard from", "Silent for", box=None, pad_edge=False)
+    clusters = Table(Column("Cluster", overflow="fold"), "Last heard from", "Silent for", box=None, pad_edge=False)
     for name, ms in found.heard_at.items():
         clusters.add_row(styled(name), format_ns(ms * NS_PER_MS), str(timedelta(seconds=_silent_seconds(ms))))
 
@@ -76,7 +81,7 @@ def _print_text(settings: KafkaSettings, found: Status) -> None:
         note = "start expired" if topic.start_expired else ""
         topics.add_row(styled(topic.name), str(topic.partitions), f"{topic.offsets:,}", lag, note)
 
-    out = console()
+    out = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE)
     out.print(summary, "", clusters if found.heard_at else "No cluster has been heard from.", "", topics, sep="\n")
     for problem in found.problems:
         out.print(styled(f"Problem: {problem}", "red"), soft_wrap=True)

@@ -52,7 +52,7 @@ def test_each_role_runs_its_commands_with_the_documented_acls_alone(secured, pre
         wait_until_caught_up(root, over_scram)
     rows = parse_rows(succeed(consumer, "tail", "--from-beginning", "--exit-at-end"))
     assert live_rows(rows) == live_rows(run_rows("--cluster", "eu1", STORY))
-    assert "web-0" in succeed(consumer, "explain", "pod/shop/web-0")
+    assert "node-b" in succeed(consumer, "explain", "node/node-b")
     succeed(consumer, "export", "--duckdb", tmp_path / "rows.duckdb")
     succeed(consumer, "report", "--out", tmp_path / "report.html")
     assert theirs in succeed(auditor, "dead-letters")
