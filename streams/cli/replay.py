@@ -1,6 +1,7 @@
 """`kubeverdict replay`"""
 
 import contextlib
+import gc
 import itertools
 import sys
 from pathlib import Path
@@ -45,6 +46,8 @@ def replay(
     if verify and policy_file:
         raise click.UsageError("--verify checks the rows under the journal's own policies; leave out --policy")
     other = load_policy(policy_file) if policy_file else None
+    # The tables hold no cycles, and each full collection would walk all of them.
+    gc.set_threshold(100_000, 50, 100)
     with Archive(archive_file) if archive_file else contextlib.nullcontext() as archive:
         if verify:
             if print_verification(Verification(settings, archive=archive, until=until), as_json=as_json):

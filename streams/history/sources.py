@@ -77,7 +77,8 @@ class KafkaRows:
     def __iter__(self) -> Iterator[PublishedRow]:
         offsets = {TopicPartition(*each): offset for each, offset in self.positions.items()}
         with Reader(self._settings, self._kinds, offsets=offsets) as reader:
-            self._check_start(reader)
+            for expired in reader.expired:
+                self._warn(f"{expired}, so earlier rows are lacking; `kubeverdict replay` can decide them again")
             for record in reader:
                 self.positions[record.topic, record.partition] = record.offset + 1
                 source = Source(record.topic, record.partition, record.offset)
@@ -92,16 +93,6 @@ class KafkaRows:
                         f"left out {source}, which is not a row of that topic; run `kubeverdict replay --verify`"
                     )
             self.positions.update({(each.topic, each.partition): at for each, at in reader.positions.items()})
-
-    def _check_start(self, reader: Reader) -> None:
-        for each, position in reader.positions.items():
-            if position > reader.spans[each].end:
-                raise UserError(
-                    f"{each.topic} partition {each.partition} ends before offset {position}, where the last reading "
-                    "stopped: it was created anew or is another broker's, so start again from the beginning"
-                )
-        for expired in reader.expired:
-            self._warn(f"{expired}, so earlier rows are lacking; `kubeverdict replay` can decide them again")
 
 
 def file_rows(path: str | Path, *, warn: Warn, kinds: Collection[str] = KINDS) -> Iterator[PublishedRow]:

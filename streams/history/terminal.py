@@ -2,13 +2,15 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from rich.console import Console
 from rich.text import Text
 
 LONGEST_VALUE = 160
 _WIDTH_IN_A_PIPE = 120
+_NARROWEST_BLOCK = 30
+_ITEM_GAP = "   "
 
 
 def printable(text: str) -> str:
@@ -29,16 +31,42 @@ def shown(value: object) -> str:
     return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
 
 
+def moment(time: str | None) -> str:
+    return time.replace(".000Z", "Z") if time else "an unknown time"
+
+
 def change(column: str, old: object, new: object) -> Text:
-    return Text.assemble(styled(column, "cyan"), " ", styled(shown(old)), " → ", styled(shown(new), "bold"))
+    return Text.assemble(styled(column, "dim"), " ", styled(shown(old)), " → ", styled(shown(new), "bold"))
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def console() -> Console:
-    return Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE)
+class Screen:
+    """Standard output: in colour and at its own width on a terminal, and plain in a pipe."""
+
+    def __init__(self) -> None:
+        self._console = Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE)
+
+    def line(self, text: object = "", style: str = "") -> None:
+        self._console.print(text if isinstance(text, Text) else styled(text, style), soft_wrap=True)
+
+    def beside(self, margin: Text, sentences: Iterable[Text], items: Iterable[Text] = ()) -> None:
+        """A block to the right of the margin: each sentence wrapped, then the items, which share lines."""
+        width = max(self._console.width - margin.cell_len, _NARROWEST_BLOCK)
+        packed: list[Text] = []
+        for item in items:
+            if packed and packed[-1].cell_len + len(_ITEM_GAP) + item.cell_len <= width:
+                packed[-1] = Text.assemble(packed[-1], _ITEM_GAP, item)
+            else:
+                packed.append(item)
+        lines = []
+        for text in (*sentences, *packed):
+            for line in text.wrap(self._console, width, overflow="fold"):
+                line.rstrip()
+                lines.append(Text.assemble(" " * margin.cell_len if lines else margin, line))
+        self.line(Text("\n").join(lines))
 
 
 def print_json(document: Mapping[str, object], indent: int | None = None) -> None:

@@ -3,15 +3,14 @@
 import dataclasses
 from collections import Counter, deque
 from collections.abc import Iterable
+from urllib.parse import unquote
 
-from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from models.decisions import KINDS
 from models.objects import object_key
 from streams.history import terminal
-from streams.history.terminal import counted, styled
+from streams.history.terminal import Screen, counted, moment, styled
 from streams.history.what_if import Difference
 
 # These bound the text's length, and the memory that grouping takes.
@@ -47,45 +46,45 @@ def print_differences(differences: Iterable[Difference], *, as_json: bool = Fals
             listed[difference.kind] += 1
         else:
             unlisted[difference.kind] += 1
-    console = terminal.console()
+    screen = Screen()
     order = list(KINDS)
     for kind, subject in sorted(subjects, key=lambda key: (order.index(key[0]), key[1])):
-        _print_subject(console, subjects[kind, subject])
-    console.print(_summary(listed, unlisted))
+        _print_subject(screen, subjects[kind, subject])
+    screen.line(_summary(listed, unlisted))
 
 
-def _print_subject(console: Console, subject: _Subject) -> None:
+def _print_subject(screen: Screen, subject: _Subject) -> None:
     first = subject.first
     title = Text.assemble(styled(first.kind, "cyan"), " ", styled(object_key(first.namespace, first.name), "bold"))
     where = f"cluster {first.cluster}" + (f", uid {first.uid}" if first.uid else "")
     if per := _per(first):
         title += styled(f" ({per})")
-    console.print(title + styled(f"  {where}", "dim"))
-    _print_period(console, first)
+    screen.line(title + styled(f"  {where}", "dim"))
+    _print_period(screen, first)
     if left_out := subject.periods - 1 - len(subject.latest):
-        console.print(styled(f"  … {counted(left_out, 'more period')}, which --json lists", "dim"))
+        screen.line(styled(f"  … {counted(left_out, 'more period')}, which --json lists", "dim"))
     for difference in subject.latest:
-        _print_period(console, difference)
-    console.print()
+        _print_period(screen, difference)
+    screen.line()
 
 
 def _per(difference: Difference) -> str:
     """The value of the kind's "per" column, which ends the subject."""
-    return "/".join(difference.subject.split("/")[4:])
+    return unquote("".join(difference.subject.split("/")[4:]))
 
 
-def _print_period(console: Console, difference: Difference) -> None:
-    end = "the end" if difference.ongoing else difference.valid_to or "an unknown time"
-    console.print(f"  from {difference.valid_from or 'an unknown time'} to {end}")
+def _print_period(screen: Screen, difference: Difference) -> None:
+    end = "the end" if difference.ongoing else moment(difference.valid_to)
+    screen.line(f"  from {moment(difference.valid_from)} to {end}")
     columns = dict(difference.columns)
     actual, what_if = columns.pop("explanation", (None, None))
-    if difference.present == "both":
-        lines = [terminal.change(column, *values) for column, values in columns.items()]
-    else:
-        lines = [Text(_ONE_SIDED[difference.present])]
-    lines += [styled(f"{side} {text}", "dim") for side, text in (("actual: ", actual), ("what if:", what_if)) if text]
-    for line in lines:
-        console.print(Padding(line, (0, 0, 0, 4), expand=False))
+    if difference.present != "both":
+        screen.line(f"    {_ONE_SIDED[difference.present]}")
+    elif columns:
+        screen.beside(Text("    "), [], [terminal.change(column, *values) for column, values in columns.items()])
+    for side, explanation in (("actual: ", actual), ("what if:", what_if)):
+        if explanation:
+            screen.beside(styled(f"    {side} ", "dim"), [styled(explanation)])
 
 
 def _summary(listed: Counter[str], unlisted: Counter[str]) -> str:

@@ -88,7 +88,7 @@ class Deployment:
     def commit_position(self):
         offsets = {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in self._positions.items()}
         with open_admin(self.settings) as admin:
-            admin.alter_group_offsets(self.names.position_group, offsets)
+            admin.alter_group_offsets(self.names.worker_group, offsets)
 
     def publish(self, records):
         self.send(records)

@@ -6,8 +6,10 @@ import itertools
 from collections.abc import Iterable
 from typing import Any, Self
 
+import msgspec
 import orjson
 
+from models.decisions.base import Cause
 from models.errors import UserError
 from models.objects import object_key
 from streams.history.sources import PublishedRow
@@ -61,7 +63,7 @@ def rows_about(target: Target, rows: Iterable[PublishedRow], cluster: str | None
         head = row.head
         if head.name == target.name and head.namespace == target.namespace:
             if cluster in (None, head.cluster):
-                found.setdefault(head.id, orjson.loads(row.value))
+                found.setdefault(head.id, _parsed(row))
             else:
                 elsewhere.add(head.cluster)
         elif not found and (len(names) < MOST_NAMES or head.name == target.name):
@@ -77,6 +79,15 @@ def rows_about(target: Target, rows: Iterable[PublishedRow], cluster: str | None
     else:
         hint = f", nor about any {target.type}; check --from or --prefix, and the policy's output.kinds"
     raise UserError(printable(f"no decision about {target}{hint}"))
+
+
+def _parsed(row: PublishedRow) -> Row:
+    try:
+        columns: Row = orjson.loads(row.value)
+        msgspec.convert(columns, Cause)
+    except (orjson.JSONDecodeError, msgspec.ValidationError) as error:
+        raise UserError(printable(f"{row.source}: this decision row is damaged: {error}")) from error
+    return columns
 
 
 def _suggest(target: Target, names: set[tuple[str | None, str]]) -> list[str]:

@@ -2,121 +2,137 @@
 
 from collections.abc import Iterable
 
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from models.decisions import KINDS
 from streams.history import terminal
 from streams.history.explain.target import Row
 from streams.history.explain.timeline import Change, Life, Step, Story, own_columns
-from streams.history.terminal import counted, shown, styled
+from streams.history.terminal import Screen, counted, moment, shown, styled
+
+# A node's usage changes with each of its pods, so its timeline has no natural end.
+MOST_STEPS = 200
+_WIDEST_LABEL = 24
 
 _MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
-# The explanation says the first two, and faults get a line of their own.
-_SAID_OTHERWISE = ("reason", "explanation", "error", "warnings_json")
+# The explanation puts the reason into words, and faults get a line of their own.
+_WORDS = ("reason", "explanation")
+_FAULTS = {"error": ("error", "red"), "warnings_json": ("warnings", "yellow")}
 _EMPTY = (None, "", "[]", "{}")
-_CAUSES = {"Policy": "a change of policy", "Forget": "the cluster was forgotten"}
 
 
 def print_story(story: Story) -> None:
-    console = terminal.console()
-    console.print(styled(story.target, "bold") + styled(f" as of {_time(story.at)}" if story.at else ""))
+    screen = Screen()
+    screen.line(f"{story.target} as of {moment(story.at)}" if story.at else story.target, "bold")
     for life in story.lives:
-        _print_life(console, story, life)
-    if not story.lives:
-        console.print(f"\nNothing had been decided about it yet. Its first row is of {_time(story.next_time)}.")
-    elif story.later_rows:
-        console.print(f"\nLeft out: {counted(story.later_rows, 'later row')}, from {_time(story.next_time)} on.")
+        screen.line()
+        screen.line(_title(story, life), "bold underline")
+        screen.line()
+        _print_state(screen, story, life)
+        screen.line()
+        _print_timeline(screen, life)
+    if story.later_rows:
+        screen.line()
+        if story.lives:
+            screen.line(f"Left out: {counted(story.later_rows, 'later row')}, from {moment(story.next_time)} on.")
+        else:
+            screen.line(f"Nothing had been decided about it yet. Its first row is of {moment(story.next_time)}.")
 
 
-def _print_life(console: Console, story: Story, life: Life) -> None:
-    namesakes = [
-        other for other in story.lives if (other.cluster, other.object_kind) == (life.cluster, life.object_kind)
-    ]
+def _title(story: Story, life: Life) -> str:
     title = f"{life.object_kind} in cluster {life.cluster}" + (f", uid {life.uid}" if life.uid else "")
-    if len(namesakes) > 1:
-        title += f" ({[id(other) for other in namesakes].index(id(life)) + 1} of {len(namesakes)} with this name)"
-    console.print()
-    console.print(styled(title, "bold underline"))
-    console.print()
-    if life.held:
-        console.print(styled("What held then" if story.at else "What holds now", "bold"))
-        rows = sorted(life.held.values(), key=lambda row: (story.target.kinds.index(row["kind"]), row["subject"]))
-        _print_grid(console, [(Text(" "), styled(_label(row), "cyan"), _state(row)) for row in rows])
-    else:
-        console.print(styled(f"Gone since {_time(life.steps[-1].time)}", "bold"))
-    console.print()
-    console.print(styled("Timeline", "bold"))
-    width = max(len(terminal.printable(_label(change.row))) for step in life.steps for change in step.changes)
-    for step in life.steps:
-        console.print(Text.assemble("  ", styled(_time(step.time), "bold"), "  ", _cause(step)), soft_wrap=True)
-        _print_grid(console, [_change_line(change, width) for change in step.changes])
+    namesakes = [each for each in story.lives if (each.cluster, each.object_kind) == (life.cluster, life.object_kind)]
+    return f"{title} ({namesakes.index(life) + 1} of {len(namesakes)} with this name)" if namesakes[1:] else title
 
 
-def _print_grid(console: Console, lines: Iterable[tuple[Text, Text, Text]]) -> None:
-    grid = Table.grid(padding=(0, 1))
-    for _ in range(3):
-        grid.add_column(overflow="fold")
-    for line in lines:
-        grid.add_row(*line)
-    console.print(grid)
-
-
-def _time(time: str | None) -> str:
-    return time.replace(".000Z", "Z") if time else "an unknown time"
-
-
-def _label(row: Row) -> str:
-    per = KINDS[row["kind"]].per
-    return f"{row['kind']} {shown(row[per])}" if per and row.get(per) is not None else row["kind"]
-
-
-def _state(row: Row) -> Text:
-    skipped = (*_SAID_OTHERWISE, KINDS[row["kind"]].per)
-    values = [
-        f"{name}={shown(value)}"
-        for name, value in own_columns(row).items()
-        if name not in skipped and value not in _EMPTY
-    ]
-    return Text("\n").join([styled(row.get("explanation")), *_faults(row), styled("  ".join(values), "dim")])
-
-
-def _faults(row: Row) -> list[Text]:
-    faults = [styled(f"error: {row['error']}", "red")] if row.get("error") else []
-    if row.get("warnings_json") not in _EMPTY:
-        faults.append(styled(f"warnings: {row['warnings_json']}", "yellow"))
-    return faults
-
-
-def _change_line(change: Change, width: int) -> tuple[Text, Text, Text]:
-    row = change.row
-    mark, colour = _MARKS.get(row["op"], ("?", ""))
-    if row["op"] == "delete":
-        lines = [styled("ended", "dim")]
-    elif change.before is None:
-        lines = [styled(row.get("explanation")), *_faults(row)]
-    else:
-        columns = change.columns
-        lines = [styled(row["explanation"])] if "explanation" in columns else []
-        lines += [
-            terminal.change(name, *pair) for name, pair in columns.items() if name not in ("explanation", "reason")
+def _print_state(screen: Screen, story: Story, life: Life) -> None:
+    if not life.held:
+        last = life.steps[-1]
+        # Otherwise the object may still be there, with nothing published about it.
+        gone = any(
+            change.row["kind"] in (story.target.kinds[0], "node_topology")
+            and change.row["cause_kind"] not in ("Policy", "Forget")
+            for change in last.changes
+        )
+        screen.line(f"{'Gone' if gone else 'No row stands'} since {moment(last.time)}", "bold")
+        return
+    screen.line("What held then" if story.at else "What holds now", "bold")
+    rows = sorted(life.held.values(), key=lambda row: (story.target.kinds.index(row["kind"]), row["subject"]))
+    width = _label_width(rows)
+    for row in rows:
+        skipped = (*_WORDS, *_FAULTS, KINDS[row["kind"]].per)
+        values = [
+            Text.assemble(styled(name, "dim"), " ", styled(shown(value)))
+            for name, value in own_columns(row).items()
+            if name not in skipped and value not in _EMPTY
         ]
-    label = styled(_label(row), "cyan")
-    label.pad_right(width - len(label))
-    return styled(f"    {mark}", colour), label, Text("\n").join(lines)
+        screen.beside(_margin(screen, Text("  "), row, width), _sentences(row), values)
+
+
+def _print_timeline(screen: Screen, life: Life) -> None:
+    screen.line("Timeline", "bold")
+    steps = life.steps[-MOST_STEPS:]
+    if earlier := len(life.steps) - len(steps):
+        screen.line(f"  … {counted(earlier, 'earlier event')} from {moment(life.steps[0].time)} on: use --at or --json")
+    width = _label_width(change.row for step in steps for change in step.changes)
+    for step in steps:
+        screen.line(Text.assemble("  ", styled(moment(step.time), "bold"), "  ", _cause(step)))
+        for change in step.changes:
+            _print_change(screen, change, width)
+
+
+def _print_change(screen: Screen, change: Change, width: int) -> None:
+    row = change.row
+    margin = _margin(screen, Text.assemble("    ", _MARKS.get(row["op"], "?"), " "), row, width)
+    if row["op"] == "delete":
+        screen.beside(margin, [styled("ended", "dim")])
+    elif change.before is None:
+        screen.beside(margin, _sentences(row))
+    elif columns := change.columns:
+        sentences = [styled(row.get("explanation"))] if columns.keys() & _WORDS else []
+        changes = [terminal.change(name, *pair) for name, pair in columns.items() if name not in _WORDS]
+        screen.beside(margin, sentences, changes)
+    else:
+        screen.beside(margin, [styled("published again, unchanged", "dim")])
+
+
+def _label(row: Row) -> Text:
+    per = row.get(KINDS[row["kind"]].per or "")
+    return styled(row["kind"] if per is None else f"{row['kind']} {shown(per)}", "cyan")
+
+
+def _label_width(rows: Iterable[Row]) -> int:
+    return max(min(_label(row).cell_len, _WIDEST_LABEL) for row in rows)
+
+
+def _margin(screen: Screen, indent: Text, row: Row, width: int) -> Text:
+    """The row's label, padded to the width. A longer one is printed on a line of its own, and the margin is blank."""
+    label = _label(row)
+    if label.cell_len > width:
+        screen.line(indent + label)
+        return Text(" " * (indent.cell_len + width + 2))
+    return Text.assemble(indent, label, " " * (width - label.cell_len + 2))
+
+
+def _sentences(row: Row) -> list[Text]:
+    faults = [
+        styled(f"{label}: {row[column]}", colour)
+        for column, (label, colour) in _FAULTS.items()
+        if row.get(column) not in _EMPTY
+    ]
+    return [styled(row.get("explanation")), *faults]
 
 
 def _cause(step: Step) -> Text:
     row = step.changes[0].row
-    if row["cause_kind"] == "Snapshot":
-        text = f"a snapshot of {row['cause_name']} objects"
-    else:
-        text = _CAUSES.get(row["cause_kind"]) or f"{row['cause_kind']} {row['cause_name']}"
-    if row["cause_kind"] == "Policy":
-        text += f", to {row['policy_id']}"
+    kind, name = row["cause_kind"], row["cause_name"]
+    text = {
+        "Snapshot": f"A snapshot of the {name} objects",
+        "Policy": f"Policy {row['policy_id']}, {name}",
+        "Forget": "The cluster was forgotten",
+    }.get(kind, f"{kind} {name}")
     if row["cause_user"]:
         text += f", by {row['cause_user']}"
     version = row["cause_resource_version"] and f"version {row['cause_resource_version']}"
     evidence = ", ".join(filter(None, [version, row["cause_source"]]))
-    return styled(text) + styled(f" ({evidence})" if evidence else "", "dim")
+    return Text.assemble(styled(text), styled(f" ({evidence})" if evidence else "", "dim"))

@@ -31,15 +31,13 @@ class Change:
 @dataclasses.dataclass
 class Step:
     changes: list[Change]
-    # No row of the object stands after it.
-    ends_life: bool
 
     @property
     def time(self) -> str | None:
         return max((change.row["event_time"] or "" for change in self.changes), default="") or None
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Life:
     cluster: str
     object_kind: str
@@ -55,7 +53,7 @@ class Life:
             changes.append(Change(row, self.held.pop(key, None)))
             if row["op"] != "delete":
                 self.held[key] = row
-        self.steps.append(Step(changes, ends_life=not self.held))
+        self.steps.append(Step(changes))
 
 
 @dataclasses.dataclass

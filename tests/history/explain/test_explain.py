@@ -98,7 +98,7 @@ def test_clusters_are_shown_apart_and_one_can_be_chosen():
 @pytest.mark.parametrize(
     ("target", "hint"),
     [
-        ("pod/shop/gatewya", "did you mean pod/shop/gateway?"),
+        ("pod/infra/gatewya", "did you mean pod/infra/gateway?"),
         ("pod/db-0", "did you mean pod/shop/db-0?"),
         ("pod/batch/db-0", "did you mean pod/shop/db-0?"),
         ("pod/shop/web", "did you mean pod/shop/web-"),
