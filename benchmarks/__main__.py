@@ -19,6 +19,7 @@ from rich.table import Table
 from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.results import Report
 from benchmarks.scenarios import SCENARIOS
+from streams.kafka.settings import ENV_PREFIX
 from tests.support.paths import ROOT
 
 console = Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 120)
@@ -79,12 +80,15 @@ def main(names: tuple[str, ...], quick: bool, seed: int) -> None:
         raise click.UsageError("the benchmarks read /proc, so they need Linux")
     # As Ctrl-C does, so that the broker and the workers are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The product is measured as it ships, and talks only to the benchmark's own broker.
+    for variable in [variable for variable in os.environ if variable.startswith(ENV_PREFIX)]:
+        del os.environ[variable]
     sizes, reports = QUICK if quick else FULL, {}
     out = ROOT / "out" / ("bench-quick" if quick else "bench")
-    (out / "logs").mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kubeverdict-bench-")))
-        bench = Bench(sizes, seed, scratch, out / "logs", cleanup)
+        bench = Bench(sizes, seed, scratch, cleanup)
         for name in names or SCENARIOS:
             setting = {
                 "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -98,7 +102,7 @@ def main(names: tuple[str, ...], quick: bool, seed: int) -> None:
             result = {"version": 1, "scenario": name, **setting, **reports[name].as_json()}
             (out / f"{name}.json").write_bytes(orjson.dumps(result, option=orjson.OPT_INDENT_2))
     console.print(_table(reports))
-    console.print(f"Results and logs are in {out}." + " At --quick size the figures mean nothing." * quick)
+    console.print(f"Results are in {out}." + " At --quick size the figures mean nothing." * quick)
     missed = not quick and any(not each.met for report in reports.values() for each in report.measures)
     sys.exit(int(missed or any(report.failures for report in reports.values())))
 

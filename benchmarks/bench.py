@@ -57,11 +57,10 @@ class History:
 
 
 class Bench:
-    def __init__(self, sizes: Sizes, seed: int, scratch: Path, logs: Path, cleanup: contextlib.ExitStack):
+    def __init__(self, sizes: Sizes, seed: int, scratch: Path, cleanup: contextlib.ExitStack):
         self.sizes = sizes
         self.seed = seed
         self.scratch = scratch
-        self.logs = logs
         self._cleanup = cleanup
         self._serial = itertools.count(1)
 
@@ -89,7 +88,7 @@ class Bench:
         return f"{stem}-{next(self._serial):03}"
 
     def deployment(self, stem: str) -> Deployment:
-        return Deployment(self.broker, self.prefix(stem), self.logs)
+        return Deployment(self.broker, self.prefix(stem))
 
     @cached_property
     def decided_history(self) -> Deployment:

@@ -24,8 +24,7 @@ def timestamp(seconds: float) -> str:
 
 
 class Cluster:
-    def __init__(self, nodes: int, seed: int, pace: float, name: str | None = None, brief: bool = False):
-        self.brief = brief
+    def __init__(self, nodes: int, seed: int, pace: float, name: str | None = None):
         self.random = random.Random(seed)
         self.now = timestamp(START)
         self.seconds = START

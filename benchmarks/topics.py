@@ -9,7 +9,8 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from kafka import KafkaAdminClient
 
-from benchmarks.processes import PATIENCE_SECONDS, Process
+from benchmarks.processes import PATIENCE_SECONDS, Peer
+from tests.support.workers import Worker
 
 _POLL_SECONDS = 0.02
 _QUIET_SECONDS = 0.5
@@ -75,7 +76,8 @@ def load(broker: str, topic: str, records: Iterable[Record], compression: str | 
 async def committed_reader(broker: str, topics: Sequence[str]) -> AsyncIterator[AIOKafkaConsumer]:
     """Of topics with one partition, from their start."""
     options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest", "check_crcs": False}
-    async with AIOKafkaConsumer(bootstrap_servers=broker, **options) as consumer:
+    # A long poll that left out a partition would hold back its rows.
+    async with AIOKafkaConsumer(bootstrap_servers=broker, fetch_max_wait_ms=10, **options) as consumer:
         consumer.assign([TopicPartition(topic, 0) for topic in topics])
         yield consumer
 
@@ -105,7 +107,9 @@ def committed_end(broker: str, topics: Sequence[str]) -> int:
     return asyncio.run(ask())
 
 
-def watch_commits(broker: str, topics: Sequence[str], writer: Process, done: Callable[[int], bool]) -> list[float]:
+def watch_commits(
+    broker: str, topics: Sequence[str], writer: Worker | Peer, done: Callable[[int], bool]
+) -> list[float]:
     """The moments at which `committed_end` was seen to move, until `done` accepts it.
 
     `done` is asked only while the topics are quiet, so that it may do real work without slowing the writer.
@@ -125,7 +129,7 @@ def watch_commits(broker: str, topics: Sequence[str], writer: Process, done: Cal
                     if await asyncio.to_thread(done, end):
                         return moments
                     asked_at = time.perf_counter()
-                    writer.check_alive()
+                    writer.assert_running()
                     if now - moments[-1] > PATIENCE_SECONDS:
                         raise TimeoutError(f"nothing reached {topics[0]} for {PATIENCE_SECONDS} s")
                 await asyncio.sleep(_POLL_SECONDS)

@@ -47,8 +47,7 @@ _AT_ONCE = 8
 class Traffic:
     """`pace` is changes a second of event time. With `cluster`, each event names it in its envelope.
 
-    `brief` gets through many pods quickly: a pod has three events (created, running, deleted), and the changes that
-    replace no pod are a tenth as frequent.
+    `brief` gets through many pods quickly: nine changes in ten are then of Job pods, with two events each.
     """
 
     def __init__(
@@ -61,7 +60,8 @@ class Traffic:
         cluster: str | None = None,
         brief: bool = False,
     ):
-        self.cluster = Cluster(nodes, seed, pace, cluster, brief)
+        self.cluster = Cluster(nodes, seed, pace, cluster)
+        self._brief = brief
         self._agents = Agents(self.cluster, self.cluster.new_namespace("infra"))
         others = max(pods - self._agents.size, 0)
         self.workloads = {
@@ -99,12 +99,11 @@ class Traffic:
             room -= size
         return workloads
 
-    def _lanes(self, kind: type[Workload]) -> list[Events]:
+    def _lanes(self, kind: type[Workload], turn_over: Callable[..., Events] | None = None) -> list[Events]:
         """Each lane has workloads of its own, so none is replaced twice at once."""
         workloads = self.workloads[kind]
-        return [
-            self._at_random(workloads[lane::_AT_ONCE], kind.turn_over) for lane in range(min(_AT_ONCE, len(workloads)))
-        ]
+        lanes = range(min(_AT_ONCE, len(workloads)))
+        return [self._at_random(workloads[lane::_AT_ONCE], turn_over or kind.turn_over) for lane in lanes]
 
     def _at_random(self, subjects: Sequence, activity: Callable[..., Events]) -> Events:
         while True:
@@ -112,13 +111,11 @@ class Traffic:
 
     def _interleave(self) -> Events:
         cluster, services = self.cluster, self.workloads[Service]
-        replacing = {
+        streams = {
             "rolling updates": self._lanes(Service),
-            "jobs": self._lanes(Job),
+            "jobs": self._lanes(Job, Job.turn_over_briefly if self._brief else None),
             "gangs": self._lanes(Gang),
             "database updates": self._lanes(Database),
-        }
-        streams = replacing | {
             "node heartbeats": [self._at_random([cluster], Cluster.heartbeat)],
             "container restarts": [self._at_random([self._agents, *services], Workload.restart_container)],
             "topology reports": [self._at_random([cluster], Cluster.report_topology)],
@@ -129,7 +126,7 @@ class Traffic:
             "bookmarks": [self._at_random([cluster], Cluster.bookmark)],
         }
         lanes = [lane for name in MIX for lane in streams[name]]
-        shares = {name: share / 10 if cluster.brief and name not in replacing else share for name, share in MIX.items()}
+        shares = MIX | {"jobs": 9 * (100 - MIX["jobs"])} if self._brief else MIX
         weights = [shares[name] / len(streams[name]) for name in MIX for _ in streams[name]]
         while True:
             for lane in cluster.random.choices(lanes, weights, k=1024):

@@ -67,8 +67,7 @@ class Workload:
                     pod["updated"] = cluster.now
                     if stage == "starting":
                         pod["started"] = cluster.now
-                if not cluster.brief or stage in ("created", "running"):
-                    yield cluster.event("ADDED" if stage == "created" else "MODIFIED", pod["stages"][stage], pod)
+                yield cluster.event("ADDED" if stage == "created" else "MODIFIED", pod["stages"][stage], pod)
 
     def restart_container(self) -> Events:
         pod = self.cluster.random.choice(self.pods)
@@ -198,6 +197,14 @@ class Job(Workload):
         yield from self._advance(self.pods, "finished", "released", "deleted")
         self._next_run()
         yield from self._advance(self.pods, "created", "bound", "starting", "running")
+
+    def turn_over_briefly(self) -> Events:
+        """As a producer that polls sees it: each pod is running, and then it is gone."""
+        yield from self._advance(self.pods, "deleted")
+        self._next_run()
+        for pod in self.pods:
+            pod["stage"] = "running"
+        yield from self.listing()
 
 
 class Gang(Workload):

@@ -53,7 +53,7 @@ def quix_streams() -> list:
 def kafka_streams() -> list:
     project, built = _HERE / "kafka-streams", _CACHE / "kafka-streams"
     fetch = ["dependency:copy-dependencies", f"-DoutputDirectory={built}/libs"]
-    subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", project, *fetch], check=True, capture_output=True)
+    subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", project, *fetch], check=True)
     class_path = f"{built}:{built}/libs/*"
     subprocess.run(["javac", "-cp", class_path, "-d", built, project / "src/main/java/MinimalJob.java"], check=True)
     return ["java", "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", class_path, "MinimalJob"]

@@ -10,7 +10,7 @@ from benchmarks.results import Report
 from benchmarks.traffic import Traffic
 
 _DAYS = 10
-_EVENTS_A_POD = 3.3
+_EVENTS_A_POD = 2.2
 _SAMPLES = 10
 _LEVEL_PERCENT = 5
 

@@ -4,9 +4,10 @@ import time
 
 from benchmarks import topics
 from benchmarks.bench import Bench
-from benchmarks.processes import MIB, Process, resident_mib
+from benchmarks.processes import MIB, resident_mib
 from benchmarks.results import Report
 from benchmarks.traffic import Traffic
+from tests.support.workers import Worker
 
 _WAITING_AT_A_RESTART = 100
 
@@ -22,12 +23,11 @@ def largest(bench: Bench, report: Report) -> None:
         start = time.perf_counter()
         with deployment.worker() as worker:
             report.figures["seconds to decide it all"] = deployment.await_decided(worker) - start
-            report.figures["resident MiB"] = resident_mib(worker.pid)
+            report.figures["resident MiB"] = resident_mib(worker.process.pid)
             report.figures["changelog MiB"] = deployment.bytes_on_disk(*deployment.changelogs) / MIB
-            peaks["first start"] = resident_mib(worker.pid, peak=True)
-            worker.stop()
+            peaks["first start"] = resident_mib(worker.process.pid, peak=True)
 
-        def seconds_to_first_row(worker: Process, start: float, end_before: int) -> float:
+        def seconds_to_first_row(worker: Worker, start: float, end_before: int) -> float:
             moments = topics.watch_commits(
                 deployment.address, deployment.decisions, worker, lambda end: end > end_before
             )
@@ -35,13 +35,14 @@ def largest(bench: Bench, report: Report) -> None:
             # The first moment is only that of the first look.
             return moments[1] - start
 
-        # Leaving the block kills the worker, so the second start follows a crash.
         for ending in ("SIGTERM", "kill -9"):
             end_before = topics.committed_end(deployment.address, deployment.decisions)
             deployment.load(topics.keyed(traffic.changes(_WAITING_AT_A_RESTART)))
             start = time.perf_counter()
             with deployment.worker() as worker:
                 seconds = seconds_to_first_row(worker, start, end_before)
-                peaks[f"after {ending}"] = resident_mib(worker.pid, peak=True)
+                peaks[f"after {ending}"] = resident_mib(worker.process.pid, peak=True)
+                # So that the next start follows a crash.
+                worker.kill()
             report.measure(f"Largest cluster, deciding again after {ending}", seconds, "s", "at most", 30)
     report.measure("Largest cluster, peak resident memory", max(peaks.values()), "MiB", "at most", 1024)

@@ -9,8 +9,9 @@ from aiokafka import AIOKafkaProducer
 from benchmarks import topics
 from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment
-from benchmarks.processes import Process, cpu_seconds, resident_mib
+from benchmarks.processes import cpu_seconds, resident_mib
 from benchmarks.results import Report, WrongOutput, percentile
+from tests.support.workers import Worker
 
 EVENTS_A_SECOND = 1000
 
@@ -26,7 +27,7 @@ async def _send_steadily(deployment: Deployment, records: list[topics.Record], s
             await producer.send(deployment.names.events, event, key, partition=0)
 
 
-async def _arrivals(deployment: Deployment, worker: Process, records: list[topics.Record]) -> tuple[float, list]:
+async def _arrivals(deployment: Deployment, worker: Worker, records: list[topics.Record]) -> tuple[float, list]:
     """When the first record was due, and each row with the moment at which it was read."""
     arrivals = []
     async with topics.committed_reader(deployment.address, deployment.decisions) as consumer:
@@ -54,9 +55,9 @@ def latency(bench: Bench, report: Report) -> None:
         deployment.load(earlier)
         deployment.await_decided(worker)
         rows_before = len(topics.read(deployment.address, deployment.decisions))
-        cpu_before = cpu_seconds(worker.pid)
+        cpu_before = cpu_seconds(worker.process.pid)
         start, arrivals = asyncio.run(_arrivals(deployment, worker, records))
-        cpu = cpu_seconds(worker.pid) - cpu_before
+        cpu = cpu_seconds(worker.process.pid) - cpu_before
         rows = len(topics.read(deployment.address, deployment.decisions)) - rows_before
         journal_bytes = deployment.bytes_on_disk(deployment.names.journal)
         input_bytes = deployment.bytes_on_disk(deployment.names.events)
@@ -81,9 +82,9 @@ def idle(bench: Bench, report: Report) -> None:
     with bench.deployment("idle") as deployment, deployment.worker() as worker:
         deployment.load(topics.keyed(bench.traffic().listing()))
         deployment.await_decided(worker)
-        cpu_before, start = cpu_seconds(worker.pid), time.perf_counter()
+        cpu_before, start = cpu_seconds(worker.process.pid), time.perf_counter()
         time.sleep(bench.sizes.idle_seconds)
-        worker.check_alive()
-        share = (cpu_seconds(worker.pid) - cpu_before) / (time.perf_counter() - start)
-        report.figures |= {"pods": bench.sizes.pods, "resident MiB": resident_mib(worker.pid)}
+        worker.assert_running()
+        share = (cpu_seconds(worker.process.pid) - cpu_before) / (time.perf_counter() - start)
+        report.figures |= {"pods": bench.sizes.pods, "resident MiB": resident_mib(worker.process.pid)}
     report.measure("An idle worker", 100 * share, "% of a core", "under", 3)

@@ -15,9 +15,10 @@ import orjson
 
 from benchmarks import peers, topics
 from benchmarks.bench import Bench
-from benchmarks.processes import Process, cpu_seconds, run_to_end
+from benchmarks.processes import Peer, cpu_seconds, run_to_end
 from benchmarks.results import Report, WrongOutput, spread
 from tests.support.paths import KUBEVERDICT
+from tests.support.workers import Worker
 
 # A file has lines and no record times, so these differ by design.
 _OF_THE_TRANSPORT = ("cause_source", "event_time", "time_source")
@@ -41,25 +42,29 @@ def _rows_of_run(bench: Bench) -> dict[str, list[int]]:
         return _digests(rows)
 
 
-def _time(bench: Bench, system: Process, topic: str, warm: int, end: int, await_rows: Callable[[int], float]) -> dict:
+def _time(
+    bench: Bench, system: Worker | Peer, topic: str, warm: int, end: int, await_rows: Callable[[int], float]
+) -> dict:
     """`await_rows` waits for the rows of the history's first so many events, and says when the last one came."""
     records, broker = bench.history.records, bench.broker.address
     topics.load(broker, topic, records[:warm])
     await_rows(warm)
-    with system.frozen():
-        topics.load(broker, topic, records[warm:end])
-        cpu_before, start = cpu_seconds(system.pid), time.perf_counter()
+    system.freeze()
+    topics.load(broker, topic, records[warm:end])
+    cpu_before, start = cpu_seconds(system.process.pid), time.perf_counter()
+    system.thaw()
     seconds = await_rows(end) - start
     return {
         "events a second": (end - warm) / seconds,
-        "processor µs an event": (cpu_seconds(system.pid) - cpu_before) / (end - warm) * 1e6,
+        "processor µs an event": (cpu_seconds(system.process.pid) - cpu_before) / (end - warm) * 1e6,
     }
 
 
 def _kubeverdict(bench: Bench, expected: dict[str, list[int]]) -> dict:
     end = len(bench.history.records)
     rows = sum(map(len, expected.values()))
-    with bench.deployment("kubeverdict") as deployment, deployment.worker() as worker:
+    # As long a session as the peers have, so that the freeze cannot cost it a rebalance.
+    with bench.deployment("kubeverdict") as deployment, deployment.worker(session_timeout_seconds=45) as worker:
 
         def await_rows(events: int) -> float:
             return deployment.await_decided(worker, rows if events == end else 0)
@@ -85,7 +90,7 @@ def _peer(bench: Bench, stem: str, command: list, expected: list[tuple[int, dict
         )[-1]
 
     topics.create(broker, events, *output)
-    with Process([*command, broker, name, bench.scratch / name], bench.logs / f"{name}.log") as peer:
+    with Peer([*command, broker, name, bench.scratch / name], bench.scratch / f"{name}.log") as peer:
         figures = _time(bench, peer, events, warm, end, await_rows)
     published, wanted = [orjson.loads(row) for row in topics.read(broker, output)], rows_of(end)
     topics.delete(broker, name)
