@@ -36,7 +36,8 @@ class Tally:
             yield
 
     def facts(self) -> Iterator[Fact]:
-        for self._read, outcome in enumerate(self._reader, 1):
+        for outcome in self._reader:
+            self._read += 1
             if not self._read % _EVENTS_BETWEEN_UPDATES:
                 self._bar.update(self._task, completed=self._reader.bytes_read)
             if isinstance(outcome, Skipped):

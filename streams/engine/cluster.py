@@ -65,7 +65,7 @@ class Cluster:
         table = self.store.by_kind[new.kind]
         key = object_key(new.namespace, new.name)
         entry = table.entries.get(key)
-        old = entry and entry.object
+        old = entry.object if entry else None
         if isinstance(new, Namespace):
             self._suspicions.check_identity(new, self.store.namespaces.standing.get(key))
         if (entry and guard.is_stale(fact, entry)) or (

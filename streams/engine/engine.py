@@ -54,6 +54,8 @@ class Engine:
         self._parts = SharedParts()
         self._notices: list[Notice] = []
         self._unsaved_clusters: dict[str, Cluster] = {}
+        # A journal's first policy holds whatever its precedence: a later release has other defaults than its writer.
+        self._policy_recorded = False
         self._policy_unsaved = False
         self._loaded_counters: dict[bytes, bytes | None] = {}
 
@@ -77,11 +79,11 @@ class Engine:
         return self._clusters[name]
 
     def _change_policy(self, change: PolicyChange) -> list[Decision]:
-        if precedence(change) <= precedence(self.policy_change):
+        if self._policy_recorded and precedence(change) <= precedence(self.policy_change):
             return []
         self._rules = _rulebook(change)
         new_revision = change.revision != self.policy_change.revision
-        self.policy_change, self._policy_unsaved = change, True
+        self.policy_change, self._policy_recorded, self._policy_unsaved = change, True, True
         trigger = Trigger("Policy", f"generation {change.generation}", None, None, None)
         decisions = []
         for name, cluster in sorted(self._clusters.items()):
@@ -140,7 +142,7 @@ class Engine:
                 continue
             key = tables.decode_key(encoded_key)
             if key[0] == tables.POLICY_KEY:
-                self.policy_change = _decode_policy_change(value)
+                self.policy_change, self._policy_recorded = _decode_policy_change(value), True
                 self._rules = _rulebook(self.policy_change)
             elif key[0] == tables.CLUSTER_KEY:
                 self._cluster(key[1]).store.counters = tables.decode_counters(value)

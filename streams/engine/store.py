@@ -92,4 +92,5 @@ class Store:
                 table.unsaved = {}
                 for key in keys:
                     entry = table.entries.get(key)
-                    yield table.name, tables.encode_key((cluster, key)), entry and tables.encode_value(entry)
+                    value = tables.encode_value(entry) if entry else None
+                    yield table.name, tables.encode_key((cluster, key)), value

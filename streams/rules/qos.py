@@ -109,9 +109,8 @@ class QosRules:
             equal = [key for key in selector if annotations.get(key) == selector[key]]
             different = [key for key in selector if key in annotations and key not in equal]
             if equal and different:
-                conflicts.append(
-                    f"{_listed(annotations, equal)} selects {level} but {_listed(annotations, different)} contradicts it"
-                )
+                against = _listed(annotations, different)
+                conflicts.append(f"{_listed(annotations, equal)} selects {level} but {against} contradicts it")
             elif equal:
                 matches[level] = f"{_listed(annotations, equal)} selects {level}"
         findings = ", and ".join([*matches.values(), *conflicts])

@@ -55,7 +55,7 @@ def _row_without_spd(spd: str, dialect: str) -> PodBaseline:
         sentinel_pod=None,
         sentinel_time=None,
         reason="spd_missing",
-        explanation=f"The pod names the SPD {quote(spd)}, which does not exist in its namespace, so it is not baseline.",
+        explanation=f"The pod names the SPD {quote(spd)}, which its namespace lacks, so it is not baseline.",
         warnings_json=codes(["agent_reports_error"] if dialect == "0.5.47" else []),
     )
 
@@ -76,7 +76,7 @@ class PodBaselineView(View):
     def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> Sequence[str]:
         if old and new and old.annotations is new.annotations and old.created_ns == new.created_ns:
             return ()
-        before, after = old and rule.spd_key(old), new and rule.spd_key(new)
+        before, after = rule.spd_key(old) if old else None, rule.spd_key(new) if new else None
         self._pods_by_spd.move(key, before, after)
         return (key,) if before or after else ()
 
