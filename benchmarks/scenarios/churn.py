@@ -45,7 +45,7 @@ def _samples(nodes: int, pods: int, short_lived: int, seed: int) -> list[dict]:
             {
                 "pods deleted": deleted,
                 "days": (traffic.cluster.seconds - START) / DAY,
-                "resident MiB": resident_mib(os.getpid()),
+                "peak resident MiB": resident_mib(os.getpid(), peak=True),
                 "changelog keys": len(changelog.sizes),
                 "changelog MiB": sum(changelog.sizes.values()) / MIB,
             }
@@ -58,7 +58,7 @@ def churn(bench: Bench, report: Report) -> None:
     sizes = bench.sizes
     samples = in_fresh_process(_samples, sizes.nodes, sizes.pods, sizes.short_lived_pods, bench.seed)
     report.figures |= {f"after {sample.pop('pods deleted')} pods": sample for sample in samples}
-    for what, figure in (("memory", "resident MiB"), ("compacted changelog", "changelog MiB")):
+    for what, figure in (("memory", "peak resident MiB"), ("compacted changelog", "changelog MiB")):
         values = [sample[figure] for sample in samples]
         growth = 100 * (max(values[_SAMPLES // 2 :]) / max(values[: _SAMPLES // 2]) - 1)
         report.measure(f"Short-lived pods, growth of {what} in the second half", growth, "%", "at most", _LEVEL_PERCENT)
