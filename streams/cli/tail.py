@@ -13,10 +13,11 @@ from streams.kafka.reading import MissingTopic, Reader
 from streams.kafka.settings import KafkaSettings
 
 _RETRY_SECONDS = 1
+_KIND_HELP = f"Only this kind; may be repeated. The kinds: {', '.join(KINDS)}."
 
 
 @click.command()
-@click.option("--kind", "kinds", multiple=True, type=click.Choice(list(KINDS)), help="Only this kind; may be repeated.")
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(list(KINDS)), metavar="KIND", help=_KIND_HELP)
 @click.option("--from-beginning", is_flag=True, help="Start with the oldest row that Kafka holds, not the next one.")
 @click.option("--exit-at-end", is_flag=True, help="Stop after the rows that are committed now.")
 @kafka_options()

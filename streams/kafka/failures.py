@@ -54,6 +54,9 @@ def request_failure(settings: KafkaSettings, error: errors.KafkaError) -> UserEr
     if isinstance(error, errors.AuthorizationError):
         denied = type(error).__name__.removesuffix("AuthorizationFailedError")
         return UserError(f"{kafka} denied access ({denied} {cause}): grant the ACLs in docs/kafka.md")
+    # What a producer is told that may write to no topic at all.
+    if errors.ClusterAuthorizationFailedError.__name__ in cause:
+        return UserError(f"{kafka} denied access (Write on any topic): grant the ACLs in docs/kafka.md")
     if isinstance(error, errors.MessageSizeTooLargeError):
         return UserError(f"{kafka} refused a record as too large: raise the topic's max.message.bytes to 8388608")
     if error.retriable:

@@ -93,4 +93,5 @@ class Publisher:
         self.confirmed += 1
 
     def _failure(self, topic: str, error: KafkaError) -> NotPublished:
-        return NotPublished(f"{topic}, after {self.confirmed} records: {request_failure(self._settings, error)}")
+        cause = request_failure(self._settings, error)
+        return NotPublished(f"cannot write to {topic} (records confirmed: {self.confirmed:,}): {cause}")

@@ -115,5 +115,5 @@ def test_the_largest_record_arrives_and_one_byte_more_is_refused_alone(settings,
 
 def test_a_record_that_the_broker_refuses_fails_the_publisher(settings):
     topic = create_topic(settings, settings.prefix, config={"max.message.bytes": "1000"})
-    with pytest.raises(NotPublished, match=f"{topic}, after 0 records.*max.message.bytes"):
+    with pytest.raises(NotPublished, match=rf"{topic} \(records confirmed: 0\).*max.message.bytes"):
         send(settings, topic, [random.Random(1).randbytes(5000)])

@@ -80,9 +80,9 @@ def kafka_jars():
 
 
 class _Process:
-    def __init__(self, directory, jvm_options):
+    def __init__(self, directory, jvm_options, jars):
         self._directory = directory
-        self._java = ["java", *jvm_options, "-cp", f"{kafka_jars()}/*"]
+        self._java = ["java", *jvm_options, "-cp", f"{jars}/*"]
         self._process = None
 
     def start(self, script):
@@ -138,16 +138,17 @@ class Broker:
     """
 
     def __init__(self, properties=None, *, port=None, listeners=None, jvm_options=_LIGHT_JVM):
+        jars = None if _docker_answers() else kafka_jars()
         self.directory = Path(tempfile.mkdtemp(prefix="kubeverdict-kafka-")).resolve()
         self.log_dir = self.directory / "data"
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         ports = dict(zip(protocols, free_ports(len(protocols)), strict=True)) | ({"PLAINTEXT": port} if port else {})
         self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         self.address = self.addresses["PLAINTEXT"]
-        if _docker_answers():
+        if jars is None:
             self._server, interface = _Container(self.directory, jvm_options, ports.values()), "0.0.0.0"
         else:
-            self._server, interface = _Process(self.directory, jvm_options), "127.0.0.1"
+            self._server, interface = _Process(self.directory, jvm_options, jars), "127.0.0.1"
         self.properties = _PROPERTIES | {
             "log.dirs": self.log_dir,
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
