@@ -40,6 +40,8 @@ def connect(database: str) -> duckdb.DuckDBPyConnection:
             "memory_limit": "512MB",
             # Each thread needs its own share of that memory.
             "threads": 2,
+            # A checkpoint rewrites each table's unfilled row group, which after every batch would double the time.
+            "checkpoint_threshold": "128MB",
             "autoinstall_known_extensions": False,
             # So that analysts' older clients open the file.
             "storage_compatibility_version": "v1.2.0",
@@ -54,14 +56,14 @@ def missing_rows(connection: duckdb.DuckDBPyConnection, kind: str, rows: pa.Tabl
     keys = rows.select(["cluster", "seq", "id"]).append_column("position", pa.arange(0, len(rows)))
     connection.register("incoming", keys)
     # The range lets the scan skip nearly all of a large table.
-    known: pa.Table = connection.execute(
+    known: pa.Table = connection.sql(
         f"""
         SELECT position, incoming.id = stored.id AS same
         FROM {kind} AS stored JOIN incoming USING (cluster, seq)
         WHERE stored.seq BETWEEN ? AND ?
         ORDER BY same, position
         """,
-        [pc.min(rows["seq"]).as_py(), pc.max(rows["seq"]).as_py()],
+        params=[pc.min(rows["seq"]).as_py(), pc.max(rows["seq"]).as_py()],
     ).to_arrow_table()
     connection.unregister("incoming")
     if len(known) and not known["same"][0].as_py():

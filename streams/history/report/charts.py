@@ -27,6 +27,9 @@ _LEVEL_COLOURS: dict[str | None, str] = {
     "system_cores": "#009e73",
 }
 _BAR_COLOURS = {"physical": "#9aa5b1", "advertised": "#56b4e9", "requested": "#0b4f7a"}
+# For ticks that are years, months, days, hours, minutes and seconds apart. A round tick, such as midnight, says more.
+_TICK_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_ROUND_TICK_FORMATS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 _RESOURCE_UNITS = {"cpu": ("CPU, cores", 1000), "memory": ("Memory, GiB", 2**30)}
 
 
@@ -72,11 +75,14 @@ def _svg(figure: Figure) -> str:
 
 
 def _time_chart(period: Period) -> tuple[Figure, Axes, np.ndarray]:
-    figure = Figure(figsize=(5.6, 3.0), layout="constrained")
+    figure = Figure(figsize=(5.6, 2.5), layout="constrained")
     axes = figure.subplots()
     locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    formatter = ConciseDateFormatter(  # type: ignore[no-untyped-call]
+        locator, formats=_TICK_FORMATS, zero_formats=_ROUND_TICK_FORMATS, show_offset=False
+    )
+    axes.xaxis.set_major_formatter(formatter)
     axes.margins(x=0)
     axes.grid(axis="y")
     return figure, axes, np.array(period.samples, dtype="datetime64[ms]")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import duckdb
 
 from models.decisions import KINDS
-from streams.history.report.text import object_label, object_type, shown
+from streams.history.report.text import object_type, shown
 
 # Of each check's open findings, and again of its resolved ones. All are counted.
 MAX_LISTED = 50
@@ -39,7 +39,7 @@ CHECKS = (
         {"spd_sentinel": "drift OR NOT sentinel_exists"},
     ),
     Check(
-        "Oversubscribed nodes",
+        "Oversubscription",
         "The pods on a node request more than it physically has.",
         {"node_usage": "oversubscribed"},
     ),
@@ -59,8 +59,8 @@ CHECKS = (
         {"application_gang": "NOT satisfied"},
     ),
     Check(
-        "Invalid input",
-        "A rule could not read an annotation or a field.",
+        "Other errors",
+        "A rule gave an error, such as for a bad annotation or a missing sentinel.",
         dict.fromkeys(KINDS, f"error <> '{_AMBIGUOUS}'"),
     ),
 )
@@ -72,6 +72,11 @@ class ObjectKey(NamedTuple):
     namespace: str | None
     name: str
     uid: str | None
+
+    @property
+    def label(self) -> str:
+        """Such as pod/shop/web-0."""
+        return shown("/".join(part for part in (self.type, self.namespace, self.name) if part))
 
 
 class Finding(NamedTuple):
@@ -85,10 +90,6 @@ class Finding(NamedTuple):
     is_open: bool
     # It ended because the subject went away.
     gone: bool
-
-    @property
-    def label(self) -> str:
-        return object_label(self.object.type, self.object.namespace, self.object.name)
 
 
 class Findings(NamedTuple):

@@ -34,14 +34,9 @@ def span(ms: int) -> str:
         count, ms = divmod(ms, size)
         if count or parts:
             parts.append(f"{count} {unit}" if count else "")
-    return " ".join(parts[:2]).strip() or "under 1 s"
+    return " ".join(parts[:2]).strip() or "< 1 s"
 
 
 def object_type(kind: str) -> str:
     """What a kind's rows are about. A topology is an object of its own, with another uid than its node."""
     return "topology" if kind == "node_topology" else kind.partition("_")[0]
-
-
-def object_label(type_name: str, namespace: str | None, name: str) -> str:
-    """Such as pod/shop/web-0, as `explain` takes it."""
-    return shown("/".join(part for part in (type_name, namespace, name) if part))

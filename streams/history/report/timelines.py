@@ -1,7 +1,8 @@
 """Each object's timeline, as data for the page's script.
 
-A history of more than MAX_ENTRIES rows is summarised: objects keep only their latest entries and, if that is not
-enough, the objects of listed findings go first, then those that are not pods, then the pods that changed last.
+A history of more than MAX_ENTRIES rows is summarised. Objects keep only their latest entries and, if that is not
+enough, some keep only a count and a period. The objects of listed findings come first, then those that changed last,
+each type in turn.
 """
 
 from collections.abc import Collection, Iterator
@@ -15,12 +16,14 @@ import pyarrow as pa
 from models.decisions import KINDS
 from models.decisions.base import Kind
 from streams.history.report.findings import ObjectKey
-from streams.history.report.text import object_label, object_type, shown
+from streams.history.report.text import object_type, shown
 
 MAX_ENTRIES = 100_000
+MAX_OBJECTS = 200_000
 # How many entries an object keeps: the first of these at which all objects fit, or else the last.
 _ENTRIES_PER_OBJECT = (2000, 200, 50, 20)
 _MAX_VALUE = 120
+_SHORT_UID = 8
 _OBJECT = "type, cluster, namespace, name, uid"
 
 
@@ -37,12 +40,14 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     seq: int
 
 
-class Timeline(msgspec.Struct, gc=False):
+class Timeline(msgspec.Struct, array_like=True, gc=False):
     label: str
     cluster: str
     uid: str | None
-    # Of the whole history; `entries` may hold fewer.
+    # These three are of the whole history; `entries` may hold less of it, or nothing.
     rows: int
+    first_ms: int | None
+    last_ms: int | None
     entries: list[Entry]
 
 
@@ -62,11 +67,14 @@ def _choose(connection: duckdb.DuckDBPyConnection, wanted: Collection[ObjectKey]
     connection.execute(f"""
         CREATE OR REPLACE TEMP VIEW every_row AS SELECT *, ({_OBJECT}) AS object FROM ({rows});
         CREATE OR REPLACE TEMP TABLE objects AS
-        SELECT object, count(*) AS rows, row_number() OVER (
-            ORDER BY object IN (SELECT ({_OBJECT}) FROM wanted) DESC,
-                any_value(type) = 'pod', max(event_time) DESC, object
-        ) AS place
-        FROM every_row GROUP BY object
+        SELECT object, rows, first_ms, last_ms,
+            row_number() OVER (ORDER BY object IN (SELECT ({_OBJECT}) FROM wanted) DESC, turn, object) AS place
+        FROM (
+            SELECT object, count(*) AS rows,
+                epoch_ms(min(event_time)) AS first_ms, epoch_ms(max(event_time)) AS last_ms,
+                row_number() OVER (PARTITION BY type ORDER BY last_ms DESC, object) AS turn
+            FROM every_row GROUP BY type, object
+        )
     """)
     for limit in _ENTRIES_PER_OBJECT:
         if (
@@ -76,9 +84,9 @@ def _choose(connection: duckdb.DuckDBPyConnection, wanted: Collection[ObjectKey]
             break
     connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE chosen AS
-        SELECT place, rows, kind, cluster, seq
+        SELECT kind, cluster, seq
         FROM every_row JOIN (
-            FROM objects QUALIFY sum(least(rows, {limit})) OVER (ORDER BY place) <= {MAX_ENTRIES}
+            SELECT object, place FROM objects QUALIFY sum(least(rows, {limit})) OVER (ORDER BY place) <= {MAX_ENTRIES}
         ) USING (object)
         QUALIFY row_number() OVER (PARTITION BY place ORDER BY event_time DESC NULLS LAST, seq DESC, kind) <= {limit}
     """)
@@ -107,6 +115,11 @@ def _cause(row: dict[str, Any]) -> str:
     return shown(" ".join(filter(None, words)))
 
 
+def _fetched(connection: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    while rows := connection.fetchmany(500):
+        yield from rows
+
+
 def _chosen_rows(connection: duckdb.DuckDBPyConnection, kind: Kind) -> Iterator[dict[str, Any]]:
     times = ", ".join(
         f"""strftime("{column.name}", '%Y-%m-%dT%H:%M:%S.%gZ') AS "{column.name}" """
@@ -119,40 +132,53 @@ def _chosen_rows(connection: duckdb.DuckDBPyConnection, kind: Kind) -> Iterator[
         SELECT * REPLACE ({times}) FROM {kind.name} JOIN chosen USING (kind, cluster, seq) ORDER BY subject, seq
     """)
     names = [name for name, *_ in connection.description]
-    while rows := connection.fetchmany(500):
-        for row in rows:
-            yield dict(zip(names, row, strict=True))
+    return (dict(zip(names, row, strict=True)) for row in _fetched(connection))
+
+
+def _empty_timelines(connection: duckdb.DuckDBPyConnection) -> dict[ObjectKey, Timeline]:
+    connection.execute(f"""
+        SELECT object, rows, first_ms, last_ms FROM objects WHERE place <= {MAX_OBJECTS}
+        ORDER BY object[1], object[3], object[4], object[2], first_ms, object
+    """)
+    objects = {}
+    for fields, rows, first_ms, last_ms in _fetched(connection):
+        key = ObjectKey(*fields)
+        objects[key] = Timeline(key.label, shown(key.cluster), key.uid and shown(key.uid), rows, first_ms, last_ms, [])
+    return objects
+
+
+def _entries(connection: duckdb.DuckDBPyConnection, kind: Kind) -> Iterator[tuple[ObjectKey, Entry]]:
+    names = [column.name for column in kind.specific_columns if column.name != kind.per] + ["warnings_json"]
+    before = None
+    for row in _chosen_rows(connection, kind):
+        aspect = row[kind.per] if kind.per else None
+        entry = Entry(
+            time_ms=row["event_time"],
+            kind=kind.name,
+            aspect=aspect and shown(aspect),
+            op=shown(row["op"]),
+            explanation=shown(row["explanation"]),
+            columns=_columns(names, before if before and before["subject"] == row["subject"] else None, row),
+            cause=_cause(row),
+            error=row["error"] and shown(row["error"]),
+            seq=row["seq"],
+        )
+        yield ObjectKey(object_type(kind.name), row["cluster"], row["namespace"], row["name"], row["uid"]), entry
+        before = row
 
 
 def timelines(connection: duckdb.DuckDBPyConnection, wanted: Collection[ObjectKey]) -> Timelines:
     _choose(connection, wanted)
-    objects: dict[ObjectKey, Timeline] = {}
+    objects = _empty_timelines(connection)
     for kind in KINDS.values():
-        names = [column.name for column in kind.specific_columns if column.name != kind.per] + ["warnings_json"]
-        before = None
-        for row in _chosen_rows(connection, kind):
-            key = ObjectKey(object_type(kind.name), row["cluster"], row["namespace"], row["name"], row["uid"])
-            if key not in objects:
-                label = object_label(key.type, key.namespace, key.name)
-                objects[key] = Timeline(label, shown(key.cluster), key.uid and shown(key.uid), row["rows"], [])
-            aspect = row[kind.per] if kind.per else None
-            objects[key].entries.append(
-                Entry(
-                    row["event_time"],
-                    kind.name,
-                    aspect and shown(aspect),
-                    shown(row["op"]),
-                    shown(row["explanation"]),
-                    _columns(names, before if before and before["subject"] == row["subject"] else None, row),
-                    _cause(row),
-                    row["error"] and shown(row["error"]),
-                    row["seq"],
-                )
-            )
-            before = row
+        for key, entry in _entries(connection, kind):
+            objects[key].entries.append(entry)
+    kinds = list(KINDS)
     for timeline in objects.values():
-        timeline.entries.sort(key=lambda entry: (entry.time_ms is not None, entry.time_ms, entry.kind, entry.seq))
-    in_order = sorted(
-        objects.items(), key=lambda item: (item[1].label, item[1].cluster, item[1].entries[0].time_ms or 0)
-    )
-    return Timelines(connection.execute("SELECT count(*) FROM objects").fetchall()[0][0], dict(in_order))
+        timeline.entries.sort(
+            key=lambda each: (each.time_ms is not None, each.time_ms, kinds.index(each.kind), each.seq)
+        )
+        if timeline.uid and not timeline.entries:
+            # Whole uids do not compress, and would be half of a large page.
+            timeline.uid = shown(timeline.uid, _SHORT_UID)
+    return Timelines(connection.execute("SELECT count(*) FROM objects").fetchall()[0][0], objects)

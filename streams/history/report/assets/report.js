@@ -3,6 +3,7 @@
 const MAX_MATCHES = 200;
 const byId = (id) => document.getElementById(id);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const moment = (ms) => (ms === null ? "unknown time" : new Date(ms).toISOString().slice(0, 19).replace("T", " "));
 const severalClusters = byId("timelines").dataset.clusters > 1;
 
 function element(tag, properties, ...children) {
@@ -11,16 +12,18 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+// The arrays follow the fields of Timeline and Entry in timelines.py.
 async function loadObjects() {
-  const bytes = Uint8Array.from(atob(byId("data").textContent), (letter) => letter.charCodeAt(0));
+  const letters = atob(byId("data").textContent);
+  const bytes = new Uint8Array(letters.length).map((_, index) => letters.charCodeAt(index));
   const loaded = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  return loaded.map((object, number) => {
-    const entries = object.entries.map(([time, kind, aspect, op, explanation, columns, cause, error]) => (
+  return loaded.map(([label, cluster, uid, rows, first, last, packed], number) => {
+    const entries = packed.map(([time, kind, aspect, op, explanation, columns, cause, error]) => (
       { time, kind, aspect, op, explanation, columns, cause, error }
     ));
-    const name = [object.label, object.cluster, object.uid].join("\n").toLowerCase();
-    const words = new Set(entries.flatMap((entry) => [entry.explanation, entry.error]));
-    return { ...object, number, entries, name, text: `${name}\n${[...words].join("\n").toLowerCase()}` };
+    const name = [label, cluster, uid].join("\n").toLowerCase();
+    const text = [name, ...entries.map((entry) => `${entry.explanation}\n${entry.error ?? ""}`)].join("\n").toLowerCase();
+    return { label, cluster, uid, rows, first, last, number, entries, name, text };
   });
 }
 
@@ -28,10 +31,15 @@ const objects = await loadObjects();
 let chosen = null;
 
 function entryItem(entry) {
-  const when = entry.time === null ? "no time" : new Date(entry.time).toISOString().slice(0, 19).replace("T", "\n");
-  const columns = entry.columns.split("\n").filter(Boolean).map((column) => element("code", {}, column));
+  const values = entry.columns.split("\n").filter(Boolean).map((column) => element("code", {}, column));
+  const columns = element("p", { className: "columns" }, ...values);
+  const cause = `Cause: ${entry.cause}`;
+  // What changed is the news; the many columns of a new row are there on request.
+  const footing = entry.op === "create"
+    ? [element("details", {}, element("summary", {}, cause), columns)]
+    : [columns, element("small", {}, cause)];
   const item = element("li", {},
-    element("time", {}, when),
+    element("time", {}, moment(entry.time).replace(" ", "\n")),
     element("div", { className: "entry" },
       element("p", {},
         element("b", {}, entry.kind),
@@ -39,8 +47,7 @@ function entryItem(entry) {
         entry.aspect && element("span", { className: "tag" }, entry.aspect),
         entry.error && element("span", { className: "tag error" }, entry.error)),
       element("p", { className: "explanation" }, entry.explanation),
-      element("p", { className: "columns" }, ...columns),
-      element("small", {}, `Cause: ${entry.cause}`)));
+      ...footing));
   item.dataset.op = entry.op;
   return item;
 }
@@ -53,11 +60,14 @@ function markChosen() {
 
 function showTimeline(object) {
   chosen = object;
-  const cut = object.entries.length < object.rows ? `the latest ${object.entries.length} of ` : "";
-  const facts = [`cluster ${object.cluster}`, object.uid && `uid ${object.uid}`, cut + count(object.rows, "decision")];
+  const facts = [`cluster ${object.cluster}`, object.uid && `uid ${object.uid}`, count(object.rows, "decision")];
+  const kept = object.entries.length ? `only the latest ${object.entries.length}` : "none of them";
+  const period = `The decisions run from ${moment(object.first)} to ${moment(object.last)}`;
   byId("timeline").replaceChildren(
     element("h3", {}, object.label),
     element("p", { className: "note" }, facts.filter(Boolean).join(" · ")),
+    element("p", { className: "note" },
+      object.entries.length < object.rows && `${period}. This page holds ${kept}.`),
     element("ol", {}, ...object.entries.map(entryItem)));
   byId("timeline").scrollTop = 0;
   markChosen();
