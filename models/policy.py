@@ -60,7 +60,7 @@ class KatalystPolicy(_Section):
 
 class YunikornPolicy(_Section):
     dialect: YunikornDialect = "classic"
-    namespace: Annotated[str, Field(min_length=1)] = "yunikorn"
+    namespace: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,63}$")] = "yunikorn"
     user_label: Annotated[str, Field(min_length=1)] = "yunikorn.apache.org/username"
     unique_app_ids: StrictBool = False
 
@@ -127,7 +127,7 @@ def load_policy(path: Path) -> Policy:
         raise BadPolicy(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise BadPolicy(f"{path}: not UTF-8 at byte {error.start}; save the file as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadPolicy(f"{path}: not valid TOML: {error}") from error
     except pydantic.ValidationError as error:
         raise BadPolicy(f"{path}: {_faults(error)}") from error
+    except (ValueError, RecursionError) as error:
+        raise BadPolicy(f"{path}: not valid TOML: {error}") from error

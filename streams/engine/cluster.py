@@ -128,7 +128,7 @@ class Cluster:
                 version = guard.higher_version(entry, fact.version)
                 tombstone = Entry(version=version, moment=self.store.counters.latest, deleted_uid=missing.uid)
                 self._delete(table, key, tombstone, trigger, decisions)
-        self.snapshots.remember(fact, awaited=sorted(members - table.entries.keys()))
+        self.snapshots.remember(fact, awaited=sorted(members - table.standing.keys()))
         return decisions
 
     def _reset(self, fact: Reset) -> list[Decision] | None:

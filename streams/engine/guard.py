@@ -33,9 +33,12 @@ def is_stale(fact: ObjectFact, entry: Entry) -> bool:
     if standing is None:
         if uid is not None and uid == entry.deleted_uid:
             return True
-    elif fact.deleted and uid is not None and uid == standing.uid:
-        # A delete that a relist noticed carries the last version seen, which may be any.
-        return False
+    elif fact.deleted and uid is not None and standing.uid is not None:
+        # A delete that a relist noticed carries the last version seen, and one from an audit log may carry none.
+        if uid == standing.uid:
+            return False
+        if fact.version is None:
+            return True
     if fact.version is None or entry.version is None:
         return False
     if fact.deleted and standing is not None and fact.version == entry.version:

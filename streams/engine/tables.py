@@ -87,7 +87,7 @@ class WholeSnapshot(Struct, omit_defaults=True):
     """The newest snapshot of a scope. An object that it lacks is stale if it turns up at or under this version."""
 
     version: int
-    # Members whose own facts have not arrived, such as rejected items.
+    # Members that were not standing, such as rejected items, which may yet be sent again.
     awaited: list[str] = []
 
 

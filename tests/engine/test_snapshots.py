@@ -1,0 +1,48 @@
+from models.facts import Chunk, Snapshot
+from streams.engine.engine import Engine
+from streams.engine.snapshots import MAX_UNFINISHED
+from tests.support.cluster import Decider, fact, node, pod
+
+
+def snapshot(*members, version=10, **fields):
+    return Snapshot(cluster="eu1", kind="Pod", members=[f"shop/{name}" for name in members], version=version, **fields)
+
+
+def three_pods():
+    return Decider(fact(pod("a"), 1), fact(pod("b"), 2), fact(pod("c"), 3))
+
+
+def test_a_snapshot_deletes_what_it_lacks_unless_that_is_newer_or_of_another_kind():
+    decider = three_pods()
+    decider.apply(fact(pod("newer"), 11), fact(node(), 4))
+    rows = decider.apply(snapshot("a"))
+    assert [(row["name"], row["op"], row["cause_kind"]) for row in rows] == [
+        ("b", "delete", "Snapshot"),
+        ("c", "delete", "Snapshot"),
+    ]
+
+
+def test_a_scoped_snapshot_leaves_other_namespaces_alone():
+    decider = Decider(fact(pod("a"), 1), fact(pod("b", namespace="batch"), 2), snapshot(scope_namespace="shop"))
+    decider.apply(fact(pod("c", namespace="batch"), 3), fact(pod("d"), 4))
+    assert decider.pod_names() == ["b", "c"]
+
+
+def test_an_object_that_a_snapshot_lacked_is_stale_when_it_turns_up():
+    decider = Decider(snapshot("listed"), fact(pod("lacked"), 9), fact(pod("listed"), 8), fact(pod("newer"), 11))
+    assert decider.pod_names() == ["listed", "newer"]
+
+
+def test_chunks_act_only_when_all_have_come():
+    decider = three_pods()
+    assert decider.apply(snapshot("b", chunk=Chunk("x", 1, 2)), snapshot("b", chunk=Chunk("x", 1, 2))) == []
+    assert decider.apply(snapshot("c", chunk=Chunk("y", 0, 2))) == []
+    decider.apply(snapshot("a", chunk=Chunk("x", 0, 2)))
+    assert decider.pod_names() == ["a", "b"]
+
+
+def test_abandoned_chunks_do_not_pile_up():
+    engine = Engine(stored=True)
+    for attempt in range(20):
+        engine.apply(snapshot("a", chunk=Chunk(str(attempt), 0, 2)))
+    assert sum(key.startswith(b'["chunk"') for _, key, value in engine.take_changes() if value) == MAX_UNFINISHED
