@@ -94,9 +94,13 @@ def open_duckdb_file(path: Path) -> Iterator[DuckDbFile]:
     """Creates the file, or adds the tables and columns that it lacks. DuckDB's own lock keeps out a second writer."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Absolute, because DuckDB gives names such as `:memory:` and `md:x` a meaning.
-        with connect(str(path.absolute())) as connection:
+        # DuckDB refuses an empty file, such as mktemp or a very early kill leaves.
+        if path.is_file() and not path.stat().st_size:
+            path.unlink()
+        # Given the bare name of a CSV or JSON file, or `:memory:`, DuckDB would keep the rows in memory and lose them.
+        with connect(f"duckdb:{path.absolute()}") as connection:
             yield DuckDbFile(path, connection)
     except (duckdb.OperationalError, OSError) as error:
-        remedy = " Close the program that has it open." if "lock" in str(error) else ""
-        raise UserError(f"Cannot write {path}: {str(error).splitlines()[0]}{remedy}") from error
+        if "Conflicting lock" in str(error):
+            raise UserError(f"Another program has {path} open. Close it, or wait for it to end.") from error
+        raise UserError(f"Cannot write {path}: {str(error).splitlines()[0]}") from error

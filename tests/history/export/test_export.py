@@ -193,15 +193,33 @@ def test_a_second_writer_of_a_directory_is_refused(tmp_path):
     assert "Another export is writing" in result.stderr
 
 
+def test_a_file_that_an_analyst_has_open_is_refused(tmp_path):
+    export = Export("duckdb", tmp_path / "open.duckdb")
+    hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    command = [sys.executable, "-c", hold, export.path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as analyst:
+        analyst.stdout.readline()
+        result = export.run(pods(1))
+    assert result.exit_code == 2
+    assert "Another program has" in result.stderr
+
+
+def test_an_empty_file_becomes_the_export(tmp_path):
+    export = Export("duckdb", tmp_path / "from-mktemp")
+    export.path.touch()
+    export.add(pods(1))
+    assert len(export.rows()) == 2
+
+
 def test_someone_elses_data_is_left_alone(tmp_path):
     with duckdb.connect(tmp_path / "mine.duckdb") as connection:
         connection.execute("CREATE VIEW pod_qos_current AS SELECT 'mine'")
-    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "notes.csv").write_text("mine")
     (tmp_path / "views.sql").write_text("mine")
-    for form, name in [("duckdb", "mine.duckdb"), ("duckdb", "notes.txt"), ("parquet", ".")]:
+    for form, name in [("duckdb", "mine.duckdb"), ("duckdb", "notes.csv"), ("parquet", ".")]:
         assert Export(form, tmp_path / name).run(pods(1)).exit_code == 2
     assert Export("duckdb", tmp_path / "mine.duckdb").query("FROM pod_qos_current") == [("mine",)]
-    assert (tmp_path / "notes.txt").read_text() == (tmp_path / "views.sql").read_text() == "mine"
+    assert (tmp_path / "notes.csv").read_text() == (tmp_path / "views.sql").read_text() == "mine"
 
 
 @pytest.mark.parametrize("targets", [[], ["--duckdb", "a", "--parquet", "b"]])
