@@ -4,6 +4,7 @@ import contextlib
 import gc
 import itertools
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import click
@@ -22,6 +23,7 @@ from streams.history.what_if_output import print_differences
 from streams.kafka.settings import KafkaSettings
 
 _FILE = click.Path(path_type=Path)
+_ROWS_IN_A_WRITE = 512
 
 
 @click.command()
@@ -50,7 +52,7 @@ def replay(
     gc.set_threshold(100_000, 50, 100)
     with Archive(archive_file) if archive_file else contextlib.nullcontext() as archive:
         if verify:
-            if print_verification(Verification(settings, archive=archive, until=until), as_json=as_json):
+            if print_verification(Verification(settings, warn=warn, archive=archive, until=until), as_json=as_json):
                 sys.exit(1)
         elif other:
             _print_what_if(archive or KafkaJournal(settings), other, until, as_json)
@@ -65,11 +67,10 @@ def _print_what_if(journal: replaying.Journal, other: Policy, until: int | None,
 
 
 def _print_rows(journal: replaying.Journal, until: int | None) -> None:
-    write = sys.stdout.buffer.write
+    values = map(attrgetter("value"), replaying.replay(journal, until=until, warn=warn))
     rows = 0
-    for decisions in replaying.replay(journal, until=until, warn=warn):
-        for decision in decisions:
-            write(decision.value + b"\n")
-        rows += len(decisions)
+    while batch := list(itertools.islice(values, _ROWS_IN_A_WRITE)):
+        sys.stdout.buffer.write(b"\n".join([*batch, b""]))
+        rows += len(batch)
     sys.stdout.buffer.flush()
     click.echo(f"Replayed {counted(rows, 'row')}.", err=True)

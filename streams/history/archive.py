@@ -29,6 +29,8 @@ class Archived:
 def write_archive(journal: KafkaJournal, path: Path, *, warn: Warn) -> Archived:
     """Goes on from the archive at `path`, if there is one. Any other file there is refused and left alone."""
     try:
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is no ordinary file: an archive is checked and replaced whole, so it must be one")
         with _replacing(path.resolve()) as file, contextlib.ExitStack() as stack:
             earlier = stack.enter_context(Archive(path)) if path.exists() else None
             if earlier:

@@ -1,14 +1,18 @@
 """The journal on Kafka, alone or after an archive of its start. Reading joins no group and writes nothing."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from kafka import TopicPartition
 
 from models.errors import UserError
 from streams.history.archive_format import Archive, JournalRecord
-from streams.kafka.reading import Reader
+from streams.kafka.clients import open_admin
+from streams.kafka.reading import Reader, no_such_topic, spans
 from streams.kafka.settings import KafkaSettings
+
+# A record is about 512 kB at most, unless one fact is larger.
+_MOST_HELD_RECORDS = 64
 
 
 class KafkaJournal:
@@ -16,19 +20,38 @@ class KafkaJournal:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.topic = settings.names.journal
-        with Reader(settings, [self.topic]) as reader:
-            self.starts = [span.start for span in reader.spans.values()]
-            self.ends = [span.end for span in reader.spans.values()]
         self._settings = settings
+        with open_admin(settings) as admin:
+            found = spans(admin, [self.topic]).values()
+        if not found:
+            raise no_such_topic(settings, self.topic)
+        self._starts = [span.start for span in found]
+        self.ends = [span.end for span in found]
+        self._held = self._read_short_partitions()
 
     def records(self, partition: int, start: int = 0, end: int | None = None) -> Iterator[JournalRecord]:
         end = self.ends[partition] if end is None else end
-        if max(start, self.starts[partition]) >= end:
-            return
-        key = TopicPartition(self.topic, partition)
-        with Reader(self._settings, [self.topic], partition=partition, offsets={key: start}, ends={key: end}) as reader:
+        if partition in self._held:
+            yield from (record for record in self._held[partition] if start <= record.offset < end)
+        elif max(start, self._starts[partition]) < end:
+            yield from (record for _, record in self._read({partition: start}, {partition: end}))
+
+    def _read_short_partitions(self) -> dict[int, list[JournalRecord]]:
+        """Most partitions of a small fleet hold only policies, and a connection each would cost more than the rest."""
+        most = _MOST_HELD_RECORDS // len(self.ends)
+        ends = {partition: end for partition, end in enumerate(self.ends) if end - self._starts[partition] <= most}
+        held: dict[int, list[JournalRecord]] = {partition: [] for partition in ends}
+        for partition, record in self._read({}, ends) if any(ends.values()) else ():
+            held[partition].append(record)
+        return held
+
+    def _read(self, starts: Mapping[int, int], ends: Mapping[int, int]) -> Iterator[tuple[int, JournalRecord]]:
+        """Only the partitions in `ends`."""
+        offsets = {TopicPartition(self.topic, partition): start for partition, start in starts.items()}
+        stops = {TopicPartition(self.topic, partition): ends.get(partition, 0) for partition in range(len(self.ends))}
+        with Reader(self._settings, [self.topic], offsets=offsets, ends=stops) as reader:
             for record in reader:
-                yield JournalRecord(record.offset, record.timestamp, record.value or b"")
+                yield record.partition, JournalRecord(record.offset, record.timestamp, record.value or b"")
 
     def check_continues(self, archive: Archive) -> None:
         """Joining two histories would give rows that never were."""

@@ -1,5 +1,6 @@
 """Deciding the journal again. One partition follows another, so memory holds one partition's clusters."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -75,7 +76,7 @@ def partition_facts(journal: Journal, partition: int, warn: Warn) -> Iterator[Fa
     check_for_gap(journal.ends[partition])
 
 
-def replay(journal: Journal, *, until: int | None, warn: Warn) -> Iterator[list[Decision]]:
-    """The rows of each fact that has any."""
+def replay(journal: Journal, *, until: int | None, warn: Warn) -> Iterator[Decision]:
     for partition in range(len(journal.ends)):
-        yield from filter(None, map(Decider(until=until).apply, partition_facts(journal, partition, warn)))
+        facts = partition_facts(journal, partition, warn)
+        yield from itertools.chain.from_iterable(map(Decider(until=until).apply, facts))

@@ -1,6 +1,7 @@
 """Showing cluster users' text to an auditor: whatever it holds, it stays text."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Mapping
 
@@ -27,8 +28,25 @@ def styled(text: object, style: str = "") -> Text:
 
 def shown(value: object) -> str:
     """A column's value, cut to a length that reads well. The JSON outputs have it whole."""
-    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    text = _as_text(value)
     return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
+
+
+def shown_pair(old: object, new: object) -> tuple[str, str]:
+    """Two values, cut so that the place where they begin to differ can be seen."""
+    one, other = _as_text(old), _as_text(new)
+    if one == other:
+        # Only their types differ, as with 1 and "1".
+        one, other = json.dumps(old), json.dumps(new)
+    shared = len(os.path.commonprefix([one, other]))  # noqa: RUF071 - these are not paths
+    if max(len(one), len(other)) > LONGEST_VALUE and shared > LONGEST_VALUE // 2:
+        start = shared - LONGEST_VALUE // 4
+        one, other = "…" + one[start:], "…" + other[start:]
+    return shown(one), shown(other)
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
 def moment(time: str | None) -> str:
@@ -36,7 +54,8 @@ def moment(time: str | None) -> str:
 
 
 def change(column: str, old: object, new: object) -> Text:
-    return Text.assemble(styled(column, "dim"), " ", styled(shown(old)), " → ", styled(shown(new), "bold"))
+    before, after = shown_pair(old, new)
+    return Text.assemble(styled(f"{column}: ", "dim"), styled(before), " → ", styled(after, "bold"))
 
 
 def counted(number: int, noun: str) -> str:
@@ -61,7 +80,7 @@ class Screen:
                 packed[-1] = Text.assemble(packed[-1], _ITEM_GAP, item)
             else:
                 packed.append(item)
-        lines = []
+        lines: list[Text] = []
         for text in (*sentences, *packed):
             for line in text.wrap(self._console, width, overflow="fold"):
                 line.rstrip()

@@ -97,5 +97,5 @@ def test_long_text_says_what_it_leaves_out(capsys, monkeypatch):
     flapping = [pod(second, annotations=OFFLINE if second % 2 else {}) for second in range(11)]
     print_differences(compare([*flapping, pod(20, "q", annotations=OFFLINE)], None, RECLAIM_OFFLINE))
     text = capsys.readouterr().out
-    assert "qos_level shared_cores → reclaimed_cores" in text
+    assert "qos_level: shared_cores → reclaimed_cores" in text
     assert "2 more periods" in text and "1 further difference" in text

@@ -62,7 +62,7 @@ def _print_state(screen: Screen, story: Story, life: Life) -> None:
     for row in rows:
         skipped = (*_WORDS, *_FAULTS, KINDS[row["kind"]].per)
         values = [
-            Text.assemble(styled(name, "dim"), " ", styled(shown(value)))
+            Text.assemble(styled(f"{name}: ", "dim"), styled(shown(value)))
             for name, value in own_columns(row).items()
             if name not in skipped and value not in _EMPTY
         ]

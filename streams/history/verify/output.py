@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 
-from streams.history.terminal import counted, print_json, printable, shown
+from streams.history.terminal import counted, print_json, printable, shown_pair
 from streams.history.verify.results import Finding
 from streams.history.verify.verification import Verification
 
@@ -36,8 +36,9 @@ def _print_finding(finding: Finding) -> None:
     row = "" if finding.subject is None else f" {finding.subject} (seq {finding.seq}, id {finding.id or 'unknown'})"
     lines = [f"{finding.problem}: {finding.kind}{row}"]
     lines.append(f"    at {finding.record}: {finding.detail}" if finding.record else f"    {finding.detail}")
-    for name, (expected, published) in finding.columns.items():
-        lines.append(f"    {name}: published {shown(published)}, should be {shown(expected)}")
+    for name, values in finding.columns.items():
+        expected, published = shown_pair(*values)
+        lines.append(f"    {name}: published {published}, should be {expected}")
     print("\n".join(map(printable, lines)))
 
 

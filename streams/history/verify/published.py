@@ -2,6 +2,7 @@
 
 import dataclasses
 import sqlite3
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,13 +12,16 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from models.decisions import KINDS
 from models.quantity import fits_int64
-from streams.history.sources import NOT_A_ROW, decode_head
+from streams.history.sources import NOT_A_ROW, Warn, decode_head
 from streams.history.verify.results import Finding
 from streams.kafka.clients import open_admin
 from streams.kafka.decisions import JournalPlace, journal_place
 from streams.kafka.reading import Reader, Span, partition_counts
 from streams.kafka.settings import KafkaSettings
 
+QUIET_SECONDS = 10.0
+
+_WAITING = "waiting for Kafka: a killed or frozen worker may have left a transaction open, which hides later rows"
 _SCHEMA = """
     CREATE TABLE rows (
         series INTEGER, seq INTEGER, partition INTEGER, offset INTEGER,
@@ -56,6 +60,21 @@ class _Codec:
         self.decompress = zstandard.ZstdDecompressor(dict_data=dictionary).decompress
 
 
+def _records(reader: Reader, warn: Warn) -> Iterator[ConsumerRecord]:
+    """The wait for an open transaction can take minutes, so a long one is explained."""
+    batches = reader.batches()
+    while True:
+        timer = threading.Timer(QUIET_SECONDS, warn, [_WAITING])
+        timer.start()
+        try:
+            batch = next(batches, None)
+        finally:
+            timer.cancel()
+        if batch is None:
+            return
+        yield from batch
+
+
 class PublishedRows:
     def __init__(self, settings: KafkaSettings) -> None:
         self.spans: dict[TopicPartition, Span] = {}
@@ -72,7 +91,7 @@ class PublishedRows:
     def close(self) -> None:
         self._database.close()
 
-    def load(self) -> Iterator[Finding]:
+    def load(self, warn: Warn) -> Iterator[Finding]:
         """Reads all that was committed before the call, and yields the records that are no rows at all."""
         kinds = {self._settings.names.decisions(kind): kind for kind in KINDS}
         with open_admin(self._settings) as admin:
@@ -82,7 +101,7 @@ class PublishedRows:
             return
         with Reader(self._settings, self.partition_counts, await_transactions=True) as reader:
             self.spans = reader.spans
-            for record in reader:
+            for record in _records(reader, warn):
                 if not self._add(kinds[record.topic], record):
                     where = f"{record.topic}:{record.partition}:{record.offset}"
                     yield Finding("extra", kinds[record.topic], None, None, None, where, "it is not a decision row")

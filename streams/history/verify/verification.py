@@ -12,6 +12,7 @@ from models.policy import RULES_REVISION, precedence
 from streams.history.archive_format import Archive
 from streams.history.journals import ContinuedJournal, KafkaJournal
 from streams.history.replay import Decider, Journal, facts_of
+from streams.history.sources import Warn
 from streams.history.verify.comparison import Comparison
 from streams.history.verify.matching import finding_about
 from streams.history.verify.published import PublishedRows, Record
@@ -34,8 +35,11 @@ class _BlindSpot:
 class Verification:
     """Iterate over `findings` once; `matched` and `unverified` are complete after that."""
 
-    def __init__(self, settings: KafkaSettings, *, archive: Archive | None = None, until: int | None = None) -> None:
+    def __init__(
+        self, settings: KafkaSettings, *, warn: Warn, archive: Archive | None = None, until: int | None = None
+    ) -> None:
         self._settings = settings
+        self._warn = warn
         self._archive = archive
         self._until = until
         self._published = PublishedRows(settings)
@@ -63,7 +67,7 @@ class Verification:
         # 1. The positions. All rows of earlier journal records are committed, so step 2 must find them.
         positions = journal_positions(self._settings)
         # 2. The rows, which may by now go beyond those positions.
-        yield from self._published.load()
+        yield from self._published.load(self._warn)
         # 3. The journal's end, which lies beyond the cause of every row that step 2 found.
         live = KafkaJournal(self._settings)
         journal: Journal = ContinuedJournal(self._archive, live) if self._archive else live

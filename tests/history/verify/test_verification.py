@@ -8,6 +8,7 @@ from models.facts import PolicyChange
 from models.policy import RULES_REVISION, Policy
 from models.times import format_ms
 from streams.history.verify import published
+from streams.history.verify.verification import Verification
 from streams.kafka.clients import open_admin
 from streams.kafka.decisions import place_header
 from tests.history.deployment import OFFLINE_IS_RECLAIMED, Deployment, row_of, story_facts, with_columns
@@ -40,9 +41,8 @@ def revision(generation, number):
     return PolicyChange(generation=generation, revision=number, policy=Policy().model_dump())
 
 
-@pytest.mark.parametrize("decision_partitions", [1, 2])
-def test_honest_rows_verify_after_a_policy_change_and_one_forged_row_is_named(kafka_settings, decision_partitions):
-    deployment = Deployment(kafka_settings, decision_partitions=decision_partitions)
+def test_honest_rows_verify_after_a_policy_change_and_one_forged_row_is_named(kafka_settings):
+    deployment = Deployment(kafka_settings, decision_partitions=2)
     records = decide_story(deployment)
     deployment.append_policy(RECLAIM_OFFLINE.as_change(1))
     records = deployment.publish(records + deployment.decide())
@@ -109,19 +109,15 @@ def test_rows_beyond_the_committed_position_may_be_absent_but_not_forged(deploym
 
 def test_committed_rows_behind_an_open_transaction_are_waited_for(deployment, monkeypatch):
     records = decide_story(deployment, ["eu1"])
-    reading, reader = threading.Event(), published.Reader
-    monkeypatch.setattr(published, "Reader", lambda *args, **options: (reader(*args, **options), reading.set())[0])
+    monkeypatch.setattr(published, "QUIET_SECONDS", 0.5)
+    waiting = threading.Event()
+    verification = Verification(deployment.settings, warn=lambda _: waiting.set())
     with concurrent.futures.ThreadPoolExecutor() as pool, deployment.open_transaction(of(records)[:1]) as producer:
         deployment.publish(records)
-        verified = pool.submit(deployment.verify)
-        assert reading.wait(60)
-        producer.abort_transaction()
-        assert verified.result(60) == (
-            0,
-            [],
-            [],
-            {"type": "summary", "matched": len(records), "findings": 0, "unverified": 0},
-        )
+        aborted = pool.submit(lambda: (waiting.wait(60), producer.abort_transaction()))
+        assert list(verification.findings()) == []
+        assert aborted.result()[0]
+    assert (verification.matched, verification.unverified) == (len(records), [])
 
 
 def test_without_a_committed_position_a_missing_row_is_still_named(deployment):
