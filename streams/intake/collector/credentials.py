@@ -15,7 +15,7 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> client.Conf
     """From `kubeconfig`, else $KUBECONFIG, else the user's own file, else the pod's service account."""
     configuration = client.Configuration()
     paths = kubeconfig or os.environ.get("KUBECONFIG")
-    if paths or context or Path(_HOME_KUBECONFIG).expanduser().exists():
+    if paths or context or _existing(_HOME_KUBECONFIG):
         _load_kubeconfig(paths or _HOME_KUBECONFIG, context, configuration)
         return configuration
     try:
@@ -27,8 +27,14 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> client.Conf
     return configuration
 
 
+def _existing(paths: str) -> list[Path]:
+    # pathlib would raise for a container's user, who may have no home, or one that it cannot read.
+    expanded = map(os.path.expanduser, paths.split(os.pathsep))
+    return list(map(Path, filter(os.path.exists, expanded)))
+
+
 def _load_kubeconfig(paths: str, context: str | None, configuration: client.Configuration) -> None:
-    files = [file for path in paths.split(os.pathsep) if path and (file := Path(path).expanduser()).exists()]
+    files = _existing(paths)
     if not files:
         raise UserError(f"{paths}: no such kubeconfig; name one with --kubeconfig")
     unset_host = configuration.host

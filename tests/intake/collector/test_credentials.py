@@ -32,6 +32,10 @@ def test_of_several_files_the_first_gives_the_context_as_in_kubectl(two_files, m
     assert load_credentials(None, None).host.endswith("/first")
 
 
+def test_a_path_in_a_home_that_does_not_exist_is_passed_over(server):
+    assert load_credentials(f"~no-such-user/config{os.pathsep}{server.kubeconfig}", None).host == server.url
+
+
 def test_a_named_context_wins(two_files):
     assert load_credentials(two_files, "second").host.endswith("/second")
 
