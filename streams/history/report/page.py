@@ -41,7 +41,8 @@ def _charts(connection: duckdb.DuckDBPyConnection, overview: series.Overview) ->
         nodes = drawn["nodes"] = series.nodes(connection)
         if nodes.fullest:
             drawn["node_svg"] = Markup(charts.node_amounts(labels(nodes.fullest), list(nodes.fullest.values())))
-        if period := overview.period:
+        period = drawn["period"] = series.charted_period(connection, overview)
+        if period:
             if pods := series.qos_mix(connection, period):
                 drawn["qos_svg"] = Markup(charts.qos_mix(period, pods))
             spds = drawn["spds"] = series.baseline_shares(connection, period)

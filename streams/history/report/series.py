@@ -38,13 +38,6 @@ class Overview(NamedTuple):
     def rows(self) -> int:
         return sum(self.rows_by_kind.values())
 
-    @property
-    def period(self) -> Period | None:
-        """None where no time passes."""
-        if self.first_ms is None or self.last_ms is None or self.first_ms == self.last_ms:
-            return None
-        return Period(self.first_ms, self.last_ms)
-
 
 class NodeAmounts(NamedTuple):
     """Allocatable amounts and requests, in millicores or bytes."""
@@ -72,6 +65,19 @@ def overview(connection: duckdb.DuckDBPyConnection) -> Overview:
         "SELECT list(DISTINCT cluster), epoch_ms(min(event_time)), epoch_ms(max(event_time)) FROM decisions"
     ).fetchall()
     return Overview(dict(counts), sorted(clusters or ()), first, last)
+
+
+def charted_period(connection: duckdb.DuckDBPyConnection, whole: Overview) -> Period | None:
+    """From the first change to a pod; None where no time passes.
+
+    A listing dates its objects by their past, and those months would squeeze the watched hours into the chart's edge.
+    """
+    query = "SELECT epoch_ms(min(event_time)) FROM pod_qos WHERE op <> 'create'"
+    [(first_change_ms,)] = connection.execute(query).fetchall()
+    for start_ms in (first_change_ms, whole.first_ms):
+        if start_ms is not None and whole.last_ms is not None and start_ms < whole.last_ms:
+            return Period(start_ms, whole.last_ms)
+    return None
 
 
 def _counts_over_time(connection: duckdb.DuckDBPyConnection, period: Period, spans: str) -> dict[Any, list[int]]:

@@ -71,11 +71,12 @@ def test_each_check_finds_its_own_rows_and_counts_those_it_does_not_list(load, m
     } == {title: (3, 0, [f"{kind}-1", f"{kind}-2"]) for title, (kind, _) in cases.items()}
 
 
-def test_the_charts_count_what_held_at_each_sample(load, monkeypatch):
+def test_the_charts_count_what_held_at_each_sample_from_the_first_change_to_a_pod(load, monkeypatch):
     monkeypatch.setattr(series, "STEPS", 4)
     rows = MadeRows()
     rows.add("pod_qos", "untimed", None, qos_level="shared_cores")
-    rows.add("pod_qos", "changes", 0, qos_level="shared_cores")
+    rows.add("pod_qos", "changes", -100_000, qos_level="shared_cores")
+    rows.add("pod_qos", "changes", 0, qos_level="shared_cores", phase="Running")
     rows.add("pod_qos", "changes", 15, qos_level="reclaimed_cores")
     rows.add("pod_qos", "changes", 30, qos_level="reclaimed_cores", phase="Succeeded")
     rows.add("pod_qos", "broken", 40)
@@ -87,7 +88,7 @@ def test_the_charts_count_what_held_at_each_sample(load, monkeypatch):
         amounts = {"physical_allocatable": 8, "observed_allocatable": 12, "requested": requested}
         rows.add("node_usage", name, 0, resource="cpu", **amounts)
     connection = load(rows)
-    period = series.overview(connection).period
+    period = series.charted_period(connection, series.overview(connection))
     assert period.samples == [ms(0), ms(10), ms(20), ms(30), ms(40)]
     assert series.qos_mix(connection, period) == {
         "shared_cores": [2, 2, 1, 1, 1],
