@@ -38,16 +38,18 @@ class Cluster:
             return []
         counters.forgotten = False
         decisions: list[Decision] | None
-        if isinstance(fact, Forget):
-            decisions = self._forget(fact)
-        elif counters.reset_at is not None and guard.precedes_reset(fact, counters.reset_at):
+        if (
+            counters.reset_at is not None
+            and not isinstance(fact, Forget)
+            and guard.precedes_reset(fact, counters.reset_at)
+        ):
             decisions = None
         elif isinstance(fact, ObjectFact):
             decisions = self._object(fact)
         elif isinstance(fact, Snapshot):
             decisions = self._snapshot(fact)
         else:
-            decisions = self._reset(fact)
+            decisions = self._reset(fact) if isinstance(fact, Reset) else self._forget(fact)
         self._counts["decided" if decisions else "stale" if decisions is None else "unchanged"] += 1
         return decisions or []
 
@@ -88,38 +90,34 @@ class Cluster:
         earliest = entry.moment if entry else counters.horizon
         if moment and earliest and earliest[0] > moment[0]:
             moment = earliest
-        decisions: list[Decision] = []
         trigger = Trigger(new.kind, new.name, fact.version, fact.source, fact.user)
         if fact.deleted:
             uid = new.uid or (old.uid if old else None)
-            self._delete(table, key, Entry(version=version, moment=moment, deleted_uid=uid), trigger, decisions)
-            return decisions
+            self._delete(table, key, Entry(version=version, moment=moment, deleted_uid=uid), trigger)
+            return trigger.decisions
         if old and old.uid != new.uid:
             table.remove(key)
-            self.publisher.object_changed(new.kind, key, old, None, trigger, moment, decisions)
+            self.publisher.object_changed(new.kind, key, old, None, trigger, moment)
             old = None
         if isinstance(new, Pod):
             self._parts.share(new, self.store.pods.standing.get(key))
         table.put(key, Entry(new, version, moment))
-        self.publisher.object_changed(new.kind, key, old, new, trigger, moment, decisions)
-        return decisions
+        self.publisher.object_changed(new.kind, key, old, new, trigger, moment)
+        return trigger.decisions
 
-    def _delete(
-        self, table: Table[Any], key: str, tombstone: Entry, trigger: Trigger, decisions: list[Decision]
-    ) -> None:
+    def _delete(self, table: Table[Any], key: str, tombstone: Entry, trigger: Trigger) -> None:
         old = table.standing.get(key)
         self.store.bury(table, key, tombstone)
         if old:
-            self.publisher.object_changed(table.kind, key, old, None, trigger, tombstone.moment, decisions)
+            self.publisher.object_changed(table.kind, key, old, None, trigger, tombstone.moment)
 
     def _snapshot(self, fact: Snapshot) -> list[Decision] | None:
         table = self.store.by_kind.get(fact.kind)
         if table is None or self.snapshots.is_superseded(fact):
             return None
         self._advance_clock(fact)
-        decisions: list[Decision] = []
         if (members := self.snapshots.members_once_whole(fact)) is None:
-            return decisions
+            return []
         trigger = Trigger("Snapshot", fact.kind, fact.version, fact.source, fact.user)
         for key in sorted(table.standing.keys() - members):
             entry, missing = table.entries[key], table.standing[key]
@@ -127,9 +125,9 @@ class Cluster:
             if not newer and snapshots.in_scope(fact, missing):
                 version = guard.higher_version(entry, fact.version)
                 tombstone = Entry(version=version, moment=self.store.counters.latest, deleted_uid=missing.uid)
-                self._delete(table, key, tombstone, trigger, decisions)
+                self._delete(table, key, tombstone, trigger)
         self.snapshots.remember(fact, awaited=sorted(members - table.standing.keys()))
-        return decisions
+        return trigger.decisions
 
     def _reset(self, fact: Reset) -> list[Decision] | None:
         counters = self.store.counters
@@ -148,14 +146,15 @@ class Cluster:
     def _forget(self, fact: Forget) -> list[Decision]:
         """The counters stay, so that `seq` and the times go on rising if the name is used again."""
         self._advance_clock(fact)
-        decisions = self.publisher.delete_all(Trigger("Forget", self.name, None, fact.source, fact.user))
+        trigger = Trigger("Forget", self.name, None, fact.source, fact.user)
+        self.publisher.delete_all(trigger)
         self._forget_history()
         for table in self.store.by_kind.values():
             for key in list(table.entries):
                 table.remove(key)
         self.publisher.restore(self.rules)
         self.store.counters.forgotten = True
-        return decisions
+        return trigger.decisions
 
     def _forget_history(self) -> None:
         self.store.drop_tombstones()

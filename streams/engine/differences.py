@@ -1,100 +1,86 @@
 """The live rows of one kind in one cluster. A decision is the difference between them and what the view says now."""
 
 import logging
+from collections.abc import Iterable
 from operator import attrgetter
 
-from models.decisions.base import Decision, Kind, Op, Row
-from streams.engine import output
-from streams.engine.output import Identity, Trigger
-from streams.engine.tables import Moment, Sequence
+from models.decisions.base import Kind
+from streams.engine.output import Address, Output, Trigger
+from streams.engine.tables import Moment
 from streams.engine.views.base import Rows, View
 
 log = logging.getLogger(__name__)
 
 
-def decide_safely(view: View, key: str) -> Rows:
+def _after_failure(view: View, key: str, error: Exception) -> Rows:
     """No object may stop its cluster, whatever a rule does with it."""
-    try:
-        return view.decide(key)
-    except Exception as error:
-        log.warning("The %s rule failed on %r: %r", view.kind.name, key, error)
-        return view.undecided(key, "rule_failed", "A rule failed on this object, so nothing is decided for it.")
+    log.warning("The %s rule failed on %r: %r", view.kind.name, key, error)
+    return view.undecided(key, "rule_failed", "A rule failed on this object, so nothing is decided for it.")
 
 
 class LiveRows:
-    def __init__(self, cluster: str, kind: Kind, sequence: Sequence, policy_id: str) -> None:
-        self.kind = kind
-        self.sequence = sequence
-        self.policy_id = policy_id
-        self.by_key: dict[str, tuple[Identity, Rows]] = {}
-        self._cluster = cluster
-        self._subject_start = output.escaped(cluster)
-        self._per = attrgetter(kind.per) if kind.per else None
+    def __init__(self, kind: Kind, output: Output) -> None:
+        self.output = output
+        self.by_key: dict[str, tuple[Address, Rows]] = {}
+        self._per = attrgetter(kind.per) if kind.per else lambda row: None
 
-    def restore(self, view: View, key: str) -> None:
-        """Takes the key's rows as already published."""
-        if rows := decide_safely(view, key):
-            self.by_key[key] = view.identity(key), rows
+    def restore(self, view: View, keys: Iterable[str]) -> None:
+        """Takes the keys' rows as already published."""
+        for key in keys:
+            try:
+                rows = view.decide(key)
+            except Exception as error:
+                rows = _after_failure(view, key, error)
+            if rows:
+                self.by_key[key] = self.output.address(view.identity(key)), rows
 
     def refresh(
-        self,
-        view: View | None,
-        key: str,
-        trigger: Trigger,
-        moment: Moment | None,
-        decisions: list[Decision],
-        *,
-        repeat: bool = False,
+        self, view: View, keys: Iterable[str], trigger: Trigger, moment: Moment | None, repeat: bool = False
     ) -> None:
-        """Publishes how the key's rows differ from the view's; without a view they go. `repeat` adds the equal ones."""
-        rows = decide_safely(view, key) if view else ()
-        if held := self.by_key.get(key):
-            identity, old_rows = held
-        elif view and rows:
-            identity, old_rows = view.identity(key), ()
-        else:
-            return
-        if rows == old_rows and not repeat:
-            return
-        if rows:
-            self.by_key[key] = identity, rows
-        else:
-            del self.by_key[key]
-
-        namespace, name, uid = identity
-        subject = f"{self._subject_start}/{namespace or ''}/{output.escaped(name)}/{uid or ''}"
-        cause = trigger.at(moment)
-        sequence = self.sequence
-        for op, per, row, old_row in self._changes(old_rows, rows, repeat):
-            sequence.seq += 1
-            row_subject = subject if per is None else f"{subject}/{output.escaped(per)}"
-            decision = output.decision(
-                self.kind, self._cluster, identity, row_subject, op, sequence.seq, self.policy_id, cause, row
-            )
-            if decision.error and old_row and not repeat and _equal_as_published(decision, row, old_row):
-                sequence.seq -= 1
-            else:
-                decisions.append(decision)
-
-    def _changes(self, old_rows: Rows, rows: Rows, repeat: bool) -> list[tuple[Op, str | None, Row, Row | None]]:
-        per = self._per
-        if per is None:
+        """Publishes how the keys' rows differ from the view's. With `repeat`, it publishes the equal ones too."""
+        by_key, output, per = self.by_key, self.output, self._per
+        for key in keys:
+            try:
+                rows = view.decide(key)
+            except Exception as error:
+                rows = _after_failure(view, key, error)
             if not rows:
-                return [("delete", None, old_rows[0], None)]
-            return [("update", None, rows[0], old_rows[0]) if old_rows else ("create", None, rows[0], None)]
-        changes: list[tuple[Op, str | None, Row, Row | None]] = []
-        unmatched = {per(row): row for row in old_rows}
+                if key in by_key:
+                    self.delete(key, trigger, moment)
+                continue
+            held = by_key.get(key)
+            if held is None:
+                trigger.set_time(moment)
+                address = output.address(view.identity(key))
+                for row in rows:
+                    output.publish(trigger, address, per(row), "create", row, None)
+            elif repeat or held[1] != rows:
+                trigger.set_time(moment)
+                address, old_rows = held
+                if len(rows) == 1 == len(old_rows) and (name := per(rows[0])) == per(old_rows[0]):
+                    output.publish(trigger, address, name, "update", rows[0], None if repeat else old_rows[0])
+                else:
+                    self._update(address, old_rows, rows, trigger, repeat)
+            else:
+                continue
+            by_key[key] = address, rows
+
+    def _update(self, address: Address, old_rows: Rows, rows: Rows, trigger: Trigger, repeat: bool) -> None:
+        output, per = self.output, self._per
+        unmatched = {}
+        for row in old_rows:
+            unmatched[per(row)] = row
         for row in rows:
-            old_row = unmatched.pop(name := per(row), None)
-            if old_row is None:
-                changes.append(("create", name, row, None))
-            elif repeat or old_row != row:
-                changes.append(("update", name, row, old_row))
+            old = unmatched.pop(name := per(row), None)
+            if old is None:
+                output.publish(trigger, address, name, "create", row, None)
+            elif repeat or old != row:
+                output.publish(trigger, address, name, "update", row, None if repeat else old)
         for name, row in unmatched.items():
-            changes.append(("delete", name, row, None))
-        return changes
+            output.publish(trigger, address, name, "delete", row, None)
 
-
-def _equal_as_published(decision: Decision, row: Row, old_row: Row) -> bool:
-    """Two rows can differ only in a value that is too large to publish."""
-    return decision.error == "value_too_large" and output.fitted(row) == output.fitted(old_row)
+    def delete(self, key: str, trigger: Trigger, moment: Moment | None) -> None:
+        address, rows = self.by_key.pop(key)
+        trigger.set_time(moment)
+        for row in rows:
+            self.output.publish(trigger, address, self._per(row), "delete", row, None)

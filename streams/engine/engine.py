@@ -85,12 +85,11 @@ class Engine:
         new_revision = change.revision != self.policy_change.revision
         self.policy_change, self._policy_recorded, self._policy_unsaved = change, True, True
         trigger = Trigger("Policy", f"generation {change.generation}", None, None, None)
-        decisions = []
         for name, cluster in sorted(self._clusters.items()):
             cluster.rules = self._rules
-            decisions += cluster.publisher.adopt(self._rules, trigger, repeat=new_revision)
+            cluster.publisher.adopt(self._rules, trigger, repeat=new_revision)
             self._unsaved_clusters[name] = cluster
-        return decisions
+        return trigger.decisions
 
     def take_notices(self) -> list[Notice]:
         notices = self._notices.copy()

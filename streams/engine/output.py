@@ -1,50 +1,53 @@
-"""Turns a row into the bytes that are published."""
+"""Turns rows into the bytes that are published. It runs for every row, so it repeats no work."""
 
-from hashlib import sha256
+from functools import lru_cache
 
 import msgspec
+from xxhash import xxh3_128_hexdigest
 
-from models.decisions.base import SCHEMA_VERSION, Cause, Decision, Heading, Kind, Op, Row
+from models.decisions.base import SCHEMA_VERSION, Cause, Decision, Heading, Op, Row
 from models.times import format_ms
-from streams.engine.tables import Moment
+from streams.engine.tables import Moment, Sequence
 
 # Half of what a Kafka record may hold, which leaves room for any key, heading and headers.
 MAX_ROW_BYTES = 4 * 1024 * 1024
 MAX_COLUMN_BYTES = 64 * 1024
+_LONGEST_SUBJECT_PART = 512
 
 # Namespace, name and uid.
 Identity = tuple[str | None, str, str | None]
+# The subject, less the "per" column, and then the identity.
+Address = tuple[str, str | None, str, str | None]
 
 _encode = msgspec.json.Encoder().encode
 
 
 class Trigger:
-    """The fact that is being applied, as its rows describe it."""
+    """The fact that is being applied, and the decisions that it has led to."""
 
-    __slots__ = ("_encoded", "_moment", "kind", "name", "source", "user", "version")
+    __slots__ = ("_cause", "_moment", "columns", "decisions", "event_time")
 
     def __init__(self, kind: str, name: str | None, version: int | None, source: object, user: str | None) -> None:
-        self.kind = kind
-        self.name = name
-        self.version = None if version is None else str(version)
-        self.source = None if source is None else str(source)
-        self.user = user
+        self.decisions: list[Decision] = []
+        self.event_time: str | None = None
+        # The cause columns, as the inside of a JSON object.
+        self.columns = b""
         self._moment: Moment | None = None
-        self._encoded: tuple[str | None, bytes] | None = None
+        version_text = None if version is None else str(version)
+        self._cause = Cause(None, None, kind, name, version_text, None if source is None else str(source), user)
 
-    def at(self, moment: Moment | None) -> tuple[str | None, bytes]:
-        """The event time, and the cause columns as the inside of a JSON object."""
-        if self._encoded is None or moment != self._moment:
-            time, clock = (format_ms(moment[0]), moment[1]) if moment else (None, None)
-            cause = Cause(time, clock, self.kind, self.name, self.version, self.source, self.user)
-            self._moment, self._encoded = moment, (time, _encode(cause)[1:-1])
-        return self._encoded
+    def set_time(self, moment: Moment | None) -> None:
+        if moment != self._moment or not self.columns:
+            cause = self._cause
+            cause.event_time, cause.time_source = (format_ms(moment[0]), moment[1]) if moment else (None, None)
+            self._moment, self.event_time, self.columns = moment, cause.event_time, _encode(cause)[1:-1]
 
 
-def escaped(part: str) -> str:
+@lru_cache(maxsize=1024)
+def _escaped(part: str) -> str:
     """A part of a subject that may hold a slash. A long one is cut, and made unique again by a digest."""
-    if len(part) > 512:
-        part = f"{part[:512]}~{sha256(part.encode()).hexdigest()[:32]}"
+    if len(part) > _LONGEST_SUBJECT_PART:
+        part = f"{part[:_LONGEST_SUBJECT_PART]}~{xxh3_128_hexdigest(part.encode())}"
     return part.replace("%", "%25").replace("/", "%2F")
 
 
@@ -57,22 +60,38 @@ def fitted(row: Row) -> Row:
     return msgspec.structs.replace(row, **dict.fromkeys(too_large), error="value_too_large")
 
 
-def decision(
-    kind: Kind,
-    cluster: str,
-    identity: Identity,
-    subject: str,
-    op: Op,
-    seq: int,
-    policy_id: str,
-    cause: tuple[str | None, bytes],
-    row: Row,
-) -> Decision:
-    heading = _encode(Heading(kind.name, SCHEMA_VERSION, subject, cluster, *identity, op, seq, policy_id))
-    own = _encode(row)
-    if len(own) > MAX_ROW_BYTES:
-        row = fitted(row)
+class Output:
+    """The rows of one kind in one cluster, numbered."""
+
+    __slots__ = ("_cluster", "_kind", "_subject_start", "policy_id", "sequence")
+
+    def __init__(self, cluster: str, kind: str, sequence: Sequence, policy_id: str) -> None:
+        self.sequence = sequence
+        self.policy_id = policy_id
+        self._cluster = cluster
+        self._kind = kind
+        self._subject_start = _escaped(cluster)
+
+    def address(self, identity: Identity) -> Address:
+        namespace, name, uid = identity
+        return f"{self._subject_start}/{namespace or ''}/{_escaped(name)}/{uid or ''}", namespace, name, uid
+
+    def publish(self, trigger: Trigger, address: Address, per: str | None, op: Op, row: Row, old: Row | None) -> None:
+        """`old` is given where the row is published only because it differs from that."""
         own = _encode(row)
-    row_id = sha256(heading + own).hexdigest()[:32]
-    value = b'{"id":"%b",%b,%b,%b' % (row_id.encode(), heading[1:-1], cause[1], own[1:])
-    return Decision(kind.name, subject, row_id, cause[0], row.error, value)
+        if len(own) > MAX_ROW_BYTES:
+            row = fitted(row)
+            if old and row == fitted(old):
+                return
+            own = _encode(row)
+        subject, namespace, name, uid = address
+        if per is not None:
+            subject = f"{subject}/{_escaped(per)}"
+        kind, sequence = self._kind, self.sequence
+        sequence.seq = seq = sequence.seq + 1
+        heading = _encode(
+            Heading(kind, SCHEMA_VERSION, subject, self._cluster, namespace, name, uid, op, seq, self.policy_id)
+        )
+        row_id = xxh3_128_hexdigest(heading + own)
+        value = b"".join((b'{"id":"', row_id.encode(), b'",', heading[1:-1], b",", trigger.columns, b",", own[1:]))
+        trigger.decisions.append(Decision(kind, subject, row_id, trigger.event_time, row.error, value))
