@@ -14,6 +14,8 @@ from streams.kafka.settings import KafkaSettings
 
 _POLL_MS = 100
 _BATCH_RECORDS = 2000
+# Compressed, and a poll may unpack it all: the journal swells some thirtyfold. A larger first batch still comes whole.
+_FETCH_BYTES = 256 * 1024
 # A command makes several short reads, and each would wait out the default pauses.
 _HURRIED = {"fetch_max_wait_ms": 20, "retry_backoff_ms": 10}
 # Longer than an election. An open transaction may hold a reader for as long as brokers allow one by default.
@@ -126,7 +128,7 @@ class Reader:
         self._settings = settings
         self._follow = follow
         self._patience = _TRANSACTION_STALL_SECONDS if await_transactions else _STALL_SECONDS
-        self._consumer = new_consumer(settings, **({} if follow else _HURRIED))
+        self._consumer = new_consumer(settings, max_partition_fetch_bytes=_FETCH_BYTES, **({} if follow else _HURRIED))
 
     def __enter__(self) -> Self:
         return self
