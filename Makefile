@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs test-cluster test-install broker chaos bench
+.PHONY: demo test lint docs test-system test-cluster test-install broker chaos bench
 
 # The demo needs the product alone, so it does not wait for the test tools.
 .venv/.product: pyproject.toml constraints.txt
@@ -30,6 +30,9 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python -m tests.support.reference > docs/decisions.md
+
+test-system: .venv/.dev
+	$(BIN)/pytest -m system
 
 test-cluster: .venv/.dev
 	$(BIN)/pytest -m cluster

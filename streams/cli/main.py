@@ -51,6 +51,11 @@ class LazyCommands(click.Group):
             return super().invoke(ctx)
         except UserError as error:
             raise Refusal(str(error)) from error
+        except BrokenPipeError:
+            # Click ends quietly for a reader that has left.
+            raise
+        except OSError as error:
+            raise Refusal(str(error)) from error
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

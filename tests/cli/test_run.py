@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import orjson
 
@@ -78,3 +79,9 @@ def test_a_terminal_gets_a_progress_bar():
     assert "/1.9 MB" in os.read(terminal, 65536).decode(errors="replace")
     os.close(terminal)
     os.close(stderr)
+
+
+def test_a_full_disk_is_one_line():
+    with Path("/dev/full").open("wb") as full:
+        result = subprocess.run([KUBEVERDICT, "run", STORY], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (2, "Error: [Errno 28] No space left on device\n")

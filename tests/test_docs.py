@@ -1,0 +1,48 @@
+"""The docs say what the code does."""
+
+import re
+
+import click
+import pytest
+
+from streams.cli.main import main
+from tests.support import reference
+from tests.support.paths import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(group, path=""):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{name} ")
+        else:
+            words = [
+                each.opts[0] if isinstance(each, click.Option) else each.make_metavar(context)
+                for each in command.params
+            ]
+            yield path + name, [word for word in words if word not in ("--broker", "--prefix")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_reference_is_what_the_models_say():
+    assert (ROOT / "docs" / "decisions.md").read_text() == reference.page(), "run `make docs`"
+
+
+def test_the_listed_commands_and_flags_are_the_real_ones():
+    rows = re.findall(r"^\| `([a-z -]+)` \|(.*?)\| \[", (ROOT / "docs" / "compatibility.md").read_text(), re.MULTILINE)
+    assert {name: re.findall(r"`(.*?)`", flags) for name, flags in rows} == dict(commands(main))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
