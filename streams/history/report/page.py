@@ -86,7 +86,7 @@ def _render(connection: duckdb.DuckDBPyConnection) -> Page:
 
 
 def build_page(rows: Iterable[PublishedRow]) -> Page:
-    """The rows pass through a temporary export, which takes about a tenth of their size on disk."""
+    """The rows pass through a temporary export, which takes about a fifth of their size on disk."""
     with (
         tempfile.TemporaryDirectory(prefix="kubeverdict-") as scratch,
         open_duckdb_file(Path(scratch, "rows.duckdb")) as export,
