@@ -85,8 +85,9 @@ class TopicSink:
 
 def write_lines(events: Sequence[bytes]) -> None:
     try:
-        sys.stdout.buffer.writelines(event + b"\n" for event in events)
-        sys.stdout.buffer.flush()
+        # Under PYTHONUNBUFFERED, sys.stdout.buffer drops the rest of a write that a signal cuts short.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            stdout.writelines(event + b"\n" for event in events)
     except BrokenPipeError:
         # The reader has gone, and click ends the command quietly.
         raise

@@ -1,4 +1,6 @@
 import contextlib
+import os
+import subprocess
 
 import orjson
 import pytest
@@ -33,6 +35,18 @@ def test_events_reach_one_partition_in_order_and_sigterm_ends_it_well(server, ka
     assert sent[0].key == b"eu1"
     versions = [int(orjson.loads(record.value)["object"]["metadata"]["resourceVersion"]) for record in sent]
     assert versions == [100] * 5 + list(range(101, 201))
+
+
+def test_sigterm_during_a_write_to_a_full_pipe_cuts_no_event(server, tmp_path):
+    server.items[PODS] = [pod("web", 50, padding="x" * 2_000_000)]
+    command = [KUBEVERDICT, "collect", "--stdout", "--kubeconfig", server.kubeconfig]
+    unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
+    with Background(command, tmp_path / "log", stdout=subprocess.PIPE, env=unbuffered) as collector:
+        output = collector.stdout.read(100_000)
+        collector.terminate()
+        output += collector.stdout.read()
+        assert collector.wait() == 0
+    assert orjson.loads(output.splitlines()[-1])["object"]["kind"] == "PodList"
 
 
 @pytest.mark.parametrize(
