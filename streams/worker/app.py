@@ -19,6 +19,7 @@ from streams.kafka.topics import Layout
 from streams.worker import driver
 from streams.worker.assignment import Assignment
 from streams.worker.health import Health
+from streams.worker.logs import FAUST_LOGGER
 from streams.worker.monitor import Monitor
 from streams.worker.recovery import EngineTable
 from streams.worker.settings import WorkerSettings
@@ -51,6 +52,7 @@ class Tables(TableManager):
     """Passes Faust's rebalances to the assignment, which recovers the tables."""
 
     app: "Worker"
+    logger = FAUST_LOGGER
 
     async def on_start(self) -> None:
         await driver.subscribe_to_changelogs(self)
@@ -66,6 +68,8 @@ class Tables(TableManager):
 
 
 class Worker(faust.App):
+    logger = FAUST_LOGGER
+
     class BootStrategy(faust.app.BootStrategy):
         # Faust's web server would serve the tables' contents, and its producer is not idempotent.
         enable_web = False

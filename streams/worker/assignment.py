@@ -183,7 +183,11 @@ class Assignment:
         except (KafkaError, TimeoutError, AssertionError) as error:
             producing.refuse_if_hopeless(error)
             metrics.ERRORS.labels("transaction").inc()
-            log.warning("A transaction of journal partition %d failed (%r): discarding its memory", partition, error)
+            log.warning(
+                "A transaction of journal partition %d failed, so its memory is discarded: %s",
+                partition,
+                str(error) or repr(error),
+            )
             self._discard(partition)
             # Fencing again at once could take the partition from its rightful owner.
             self.halt("rebalancing")

@@ -18,6 +18,7 @@ from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
 
 from streams.kafka.reading import Span
+from streams.worker.logs import FAUST_LOGGER
 
 T = TypeVar("T")
 
@@ -59,6 +60,8 @@ async def subscribe_to_changelogs(tables: TableManager) -> None:
 
 
 class _ConsumerThread(stock.AIOKafkaConsumerThread):
+    logger = FAUST_LOGGER
+
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
         # Faust's own reads aborted records, and silently starts again from the beginning when an offset has expired.
         return AIOKafkaConsumer(
@@ -72,6 +75,7 @@ class _ConsumerThread(stock.AIOKafkaConsumerThread):
 class Consumer(stock.Consumer):
     """Seeks, fetches and commits only when it is told to: our positions are the truth, not Faust's acks."""
 
+    logger = FAUST_LOGGER
     _seeks = 0
     _positions: Mapping[TopicPartition, int] = {}
 

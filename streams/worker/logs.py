@@ -13,7 +13,17 @@ LogLevel = Literal["debug", "info", "warning", "error"]
 
 # Names of clusters and objects come from the input, and must not forge a line or steer a terminal.
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
-_LIBRARIES = ("aiokafka", "faust", "kafka", "mode", "asyncio", "streams.worker.driver")
+# For our subclasses of Faust's services, which would otherwise log their every step under our names.
+FAUST_LOGGER = logging.getLogger("faust.kubeverdict")
+
+_LIBRARIES = {
+    "aiokafka": logging.ERROR,
+    "asyncio": logging.ERROR,
+    # Their errors reach us as exceptions, and are logged once, with the remedy.
+    "faust": logging.CRITICAL,
+    "kafka": logging.CRITICAL,
+    "mode": logging.CRITICAL,
+}
 
 
 def _time(record: logging.LogRecord) -> str:
@@ -49,7 +59,7 @@ class Throttle(logging.Filter):
         self._last_at: dict[tuple[str, int], float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if not record.name.startswith(_LIBRARIES):
+        if record.name.partition(".")[0] not in _LIBRARIES:
             return True
         origin, now = (record.pathname, record.lineno), time.monotonic()
         if origin in self._last_at and now - self._last_at[origin] < self._seconds:
@@ -65,5 +75,5 @@ def configure(log_format: LogFormat, level: LogLevel) -> None:
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     # Never debug: at that level the clients log whole records and SASL exchanges.
-    for library in _LIBRARIES:
-        logging.getLogger(library).setLevel(logging.WARNING if level == "debug" else logging.ERROR)
+    for library, usual in _LIBRARIES.items():
+        logging.getLogger(library).setLevel(logging.WARNING if level == "debug" else usual)

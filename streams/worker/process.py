@@ -1,11 +1,12 @@
 """A worker's process, from its checks at start to its exit status."""
 
+import asyncio
 import gc
 import logging
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import uvloop
 from aiokafka.errors import KafkaError
@@ -41,7 +42,14 @@ def run_worker(settings: WorkerSettings) -> NoReturn:
     uvloop.run(_run_and_exit(settings, layout, health))
 
 
+def _report_stray_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # A failed producer sets its error on several futures, and the one that we await has been dealt with.
+    if not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)
+
+
 async def _run_and_exit(settings: WorkerSettings, layout: Layout, health: Health) -> NoReturn:
+    asyncio.get_running_loop().set_exception_handler(_report_stray_error)
     status = 0
     try:
         await Worker(settings, layout, health).run()

@@ -14,6 +14,7 @@ import faust
 from aiokafka import TopicPartition
 
 from streams.worker.driver import Consumer
+from streams.worker.logs import FAUST_LOGGER
 from streams.worker.published import published_positions
 from streams.worker.settings import WorkerSettings
 from streams.worker.state import PartitionState
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 class EngineTable(faust.Table[bytes, bytes]):
     """A table whose entries live in the engines, one for each partition, so that no second copy is kept."""
+
+    logger = FAUST_LOGGER
 
     def __init__(self, app: faust.App, **options: Any) -> None:
         super().__init__(app, **options)

@@ -45,38 +45,41 @@ class PartitionState:
         self.changelogs = {table: TopicPartition(names.changelog(table), partition) for table in TABLES}
         self._sealed: set[str] = set()
         self.is_blank = True
+        # Held against the table only if no later record replaces them, as those of a rebuild do.
+        self._unreadable: dict[tuple[str, bytes], Exception] = {}
 
     def load(self, table: str, records: Iterable[ConsumerRecord[bytes, bytes]]) -> None:
-        load = self.engine.load
+        load, unreadable = self.engine.load, self._unreadable
         for record in records:
             self.is_blank = False
-            key = record.key
-            if key == SEAL:
-                self._read_entry(table, record.value)
-                self._sealed.add(table)
-            elif key == POSITION:
-                self.position = self._read_entry(table, record.value).position
-            else:
-                try:
-                    load(table, key or b"", record.value)
-                except (ValueError, TypeError, msgspec.DecodeError) as error:
-                    raise self._foreign_record(table) from error
-
-    def _foreign_record(self, table: str) -> HalfAState:
-        return HalfAState(self.partition, f"{self.changelogs[table].topic} holds a record that no worker wrote")
+            key, value = record.key, record.value
+            if unreadable:
+                unreadable.pop((table, key), None)
+            try:
+                if key == SEAL:
+                    self._read_entry(table, value)
+                    self._sealed.add(table)
+                elif key == POSITION:
+                    self.position = self._read_entry(table, value).position
+                else:
+                    load(table, key, value)
+            except (UserError, ValueError, TypeError, msgspec.DecodeError) as error:
+                if value is not None:
+                    unreadable[table, key] = error
 
     def _read_entry(self, table: str, value: bytes | None) -> _Entry:
-        topic = self.changelogs[table].topic
-        try:
-            entry = msgspec.json.decode(value or b"", type=_Entry)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise self._foreign_record(table) from error
+        entry = msgspec.json.decode(value or b"", type=_Entry)
         if entry.format != FORMAT:
+            topic = self.changelogs[table].topic
             raise UserError(f"{topic} holds format {entry.format} and this release reads {FORMAT}: upgrade")
         return entry
 
     def finish_loading(self, published_up_to: int) -> None:
         """Refuses tables that are not whole, or that stop short of the rows that are published."""
+        for (table, _), error in self._unreadable.items():
+            if isinstance(error, UserError):
+                raise error
+            raise HalfAState(self.partition, f"{self.changelogs[table].topic} holds a record that no worker wrote")
         lost = [changelog.topic for table, changelog in self.changelogs.items() if table not in self._sealed]
         if lost and not self.is_blank:
             raise HalfAState(self.partition, f"records are missing from {', '.join(lost)}")

@@ -29,7 +29,8 @@ def main():
 
     say(f"working in {directory}, which is kept if the check fails")
     result = run_chaos(plan, directory, say)
-    say(f"replay --verify: {(result.verification.stdout[-600:] + result.verification.stderr).strip()}")
+    counts = "{matched:,} matched, {findings:,} differ, {unverified:,} unverified".format_map(result.verification)
+    say(f"replay --verify of {result.published:,} rows: {counts}")
     say(f"{len(result.crashes)} workers exited by themselves")
     say("PASSED" if result.passed else "FAILED")
     if not result.passed:

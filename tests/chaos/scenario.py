@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import json
 import random
 import subprocess
 import sys
@@ -41,14 +42,20 @@ class Plan:
 @dataclasses.dataclass
 class Result:
     verdict: Verdict
-    # `replay --verify`, after a policy change.
-    verification: subprocess.CompletedProcess
+    # After the policy change: how many rows there are, and the summary of `replay --verify`.
+    published: int
+    verification: dict
     # The logs of workers that exited of their own accord, once they had started.
     crashes: list[str]
 
     @property
+    def verified(self):
+        everything = {"matched": self.published, "findings": 0, "unverified": 0}
+        return self.published > self.verdict.expected and everything.items() <= self.verification.items()
+
+    @property
     def passed(self):
-        return self.verdict.clean and self.verification.returncode == 0 and not self.crashes
+        return self.verdict.clean and self.verified and not self.crashes
 
 
 def write_events(plan, path):
@@ -160,6 +167,11 @@ def _catch_up(settings, fleet):
     wait_until_caught_up(settings, *fleet.workers, seconds=600)
 
 
+def _published(settings):
+    with Reader(settings, map(settings.names.decisions, KINDS), await_transactions=True) as reader:
+        yield from (record.value for record in reader)
+
+
 def run_chaos(plan, directory, say=print):
     """Leaves the events, the expected rows and each worker's log in `directory`."""
     events_file, expected_file, policy_file = (directory / name for name in ("events.jsonl", "run.jsonl", "new.toml"))
@@ -181,15 +193,18 @@ def run_chaos(plan, directory, say=print):
             events = (event for _, event in FileEvents([events_file]) if event)
             _inject_faults(plan, settings, broker, fleet, events, count, say)
             _catch_up(settings, fleet)
-            topics = map(settings.names.decisions, KINDS)
-            with Reader(settings, topics, await_transactions=True) as reader, expected_file.open("rb") as expected:
-                verdict = compare(expected, (record.value for record in reader))
+            with expected_file.open("rb") as expected:
+                verdict = compare(expected, _published(settings))
             say(str(verdict))
 
             say("a policy change, and a kill while it is decided")
             command("policy", "apply", policy_file, check=True)
             fleet.kill_and_restart(0)
             _catch_up(settings, fleet)
-            return Result(verdict, command("replay", "--verify", check=False), fleet.crashes)
+            verify = command("replay", "--verify", "--json", check=False)
+            assert verify.returncode in (0, 1) and verify.stdout, verify.stderr
+            (directory / "verify.jsonl").write_text(verify.stdout)
+            summary = json.loads(verify.stdout.splitlines()[-1])
+            return Result(verdict, sum(1 for _ in _published(settings)), summary, fleet.crashes)
         finally:
             fleet.close()

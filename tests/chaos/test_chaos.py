@@ -12,7 +12,7 @@ def test_kills_a_freeze_and_a_broker_kill_lose_and_repeat_nothing(tmp_path):
 
     assert result.verdict == Verdict(expected=result.verdict.expected)
     assert result.verdict.expected > plan.events / 2
-    assert result.verification.returncode == 0, result.verification.stdout + result.verification.stderr
+    assert result.verified, result
     assert result.crashes == []
 
 

@@ -1,11 +1,14 @@
+import asyncio
+
 import pytest
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import KafkaError
 
 from streams.engine.tables import TABLES
-from streams.kafka.clients import open_admin
+from streams.kafka.clients import consumer_options, open_admin
 from streams.kafka.journal import partition_of
 from streams.kafka.reading import Reader
 from streams.worker.state import POSITION, SEAL
-from tests.kafka.helpers import has_empty_marker
 from tests.support.workers import Worker, committed_rows, decide_all, wait_until, wait_until_caught_up
 from tests.worker.deployment import (
     FIRST_HALF,
@@ -25,6 +28,15 @@ from tests.worker.deployment import (
 def changelog_keys(settings, table):
     with Reader(settings, [settings.names.changelog(table)]) as reader:
         return [record.key for record in reader]
+
+
+async def stock_client_fails(settings, topic):
+    async with AIOKafkaConsumer(topic, **consumer_options(settings) | {"auto_offset_reset": "earliest"}) as consumer:
+        try:
+            await consumer.getmany(timeout_ms=10_000)
+        except KafkaError as error:
+            return "Control batch did not contain any records" in str(error)
+    return False
 
 
 def test_a_compacted_changelog_with_an_emptied_marker_gives_the_same_later_rows(settings):
@@ -51,9 +63,14 @@ def test_a_compacted_changelog_with_an_emptied_marker_gives_the_same_later_rows(
         # Only a write closes the open segment, and the seal is the one record that can be written again as it is.
         for table in keys:
             send(settings, settings.names.changelog(table), b'{"format":1}', key=SEAL)
-        return all(len(each) == len(set(each)) for each in keys.values()) and has_empty_marker(settings, pods)
+        return all(len(each) == len(set(each)) for each in keys.values()) and asyncio.run(
+            stock_client_fails(settings, pods)
+        )
 
     wait_until(compacted, "compaction", pause=0.5)
+    configure_topics(
+        settings, changelogs, dict.fromkeys([*eager, "segment.ms"], "3600000") | {"min.cleanable.dirty.ratio": "0.3"}
+    )
     publish(settings, SECOND_HALF)
 
     assert comparable(decide_all(settings)) == rows_of_run(STORY_LINES)
