@@ -120,7 +120,8 @@ def _lines(path: str) -> Iterator[bytes]:
         with contextlib.ExitStack() as stack:
             raw: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
             buffered = io.BufferedReader(cast(io.RawIOBase, raw))
-            stack.callback(buffered.detach)  # or it would close stdin
+            # Or it would close stdin. A reader that stops early may get here only after stdin is closed.
+            stack.callback(lambda: buffered.closed or buffered.detach())
             file = gzip.GzipFile(fileobj=buffered) if buffered.peek(1).startswith(_GZIP_FIRST_BYTE) else buffered
             for number in itertools.count(1):
                 line = file.readline(MAX_ROW_BYTES + 1)
