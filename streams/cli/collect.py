@@ -12,7 +12,6 @@ import click
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from models.errors import UserError
 from models.facts import DEFAULT_CLUSTER
 from models.policy import YunikornPolicy
 from streams.cli.options import kafka_options
@@ -84,15 +83,8 @@ class TopicSink:
 
 
 def write_lines(events: Sequence[bytes]) -> None:
-    try:
-        # Under PYTHONUNBUFFERED, sys.stdout.buffer drops the rest of a write that a signal cuts short.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-            stdout.writelines(event + b"\n" for event in events)
-    except BrokenPipeError:
-        # The reader has gone, and click ends the command quietly.
-        raise
-    except OSError as error:
-        raise UserError(f"cannot write to stdout: {error.strerror}") from error
+    sys.stdout.buffer.writelines(event + b"\n" for event in events)
+    sys.stdout.buffer.flush()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """The `kubeverdict` command."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -62,3 +64,11 @@ class LazyCommands(click.Group):
 @click.version_option(package_name="kubeverdict")
 def main() -> None:
     """Explained, replayable decisions from Kubernetes watch events."""
+    # Under PYTHONUNBUFFERED, stdout drops the rest of a write that a signal cuts short.
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False)),
+            encoding=sys.stdout.encoding,
+            errors=sys.stdout.errors,
+            line_buffering=True,
+        )

@@ -1,5 +1,6 @@
 import os
 import pty
+import signal
 import subprocess
 from pathlib import Path
 
@@ -85,3 +86,13 @@ def test_a_full_disk_is_one_line():
     with Path("/dev/full").open("wb") as full:
         result = subprocess.run([KUBEVERDICT, "run", STORY], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (2, "Error: [Errno 28] No space left on device\n")
+
+
+def test_suspending_a_blocked_write_loses_no_bytes():
+    env = os.environ | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen([KUBEVERDICT, "run", STORY], stdout=subprocess.PIPE, env=env) as process:
+        first = process.stdout.read(1)
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGCONT)
+        assert first + process.stdout.read() == invoke("run", STORY).stdout_bytes
