@@ -28,7 +28,7 @@ Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 _RECORDS_AT_ONCE = 2000
 # After a small fetch, a short wait makes the next one worth its cost.
-_SMALL_FETCH, _GATHER_SECONDS = 200, 0.01
+_SMALL_FETCH, _GATHER_SECONDS = 200, 0.005
 _RETRY_SECONDS = 1
 _FINISH_SECONDS = 15
 

@@ -22,7 +22,7 @@ from streams.worker.state import PartitionState
 from streams.worker.transactions import Transactions
 
 # A transaction costs five requests whatever it holds, so they start at most this often.
-_COMMIT_INTERVAL_SECONDS = 0.075
+_COMMIT_INTERVAL_SECONDS = 0.05
 _MAX_WAITING_FACTS_AND_ROWS = 20_000
 
 log = logging.getLogger(__name__)

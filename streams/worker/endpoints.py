@@ -5,7 +5,8 @@ import logging
 import socket
 import threading
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -49,7 +50,11 @@ class _Handler(BaseHTTPRequestHandler):
         log.debug(format, *args)
 
 
-class Endpoints(ThreadingHTTPServer):
+class Endpoints(ThreadingTCPServer):
+    """Not an HTTPServer, which waits for a DNS lookup of its own name."""
+
+    allow_reuse_address = daemon_threads = True
+
     def __init__(self, address: tuple[str, int], health: Health) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         self.health = health
@@ -73,5 +78,5 @@ def serve(address: tuple[str, int] | None, health: Health) -> Endpoints:
         server = Endpoints((host, 0), health)
     threading.Thread(target=server.serve_forever, name="endpoints", daemon=True).start()
     shown = f"[{host}]" if ":" in host else host
-    log.info("Serving /healthz, /readyz and /metrics on http://%s:%d", shown, server.server_port)
+    log.info("Serving /healthz, /readyz and /metrics on http://%s:%d", shown, server.server_address[1])
     return server

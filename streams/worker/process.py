@@ -39,6 +39,8 @@ def run_worker(settings: WorkerSettings) -> NoReturn:
     # The tables hold millions of objects and hardly any garbage in cycles, so full collections are kept rare.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    # The consumer's thread waits this long for the interpreter after each of its system calls.
+    sys.setswitchinterval(0.001)
     uvloop.run(_run_and_exit(settings, layout, health))
 
 

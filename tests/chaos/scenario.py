@@ -17,7 +17,7 @@ from streams.kafka.settings import KafkaSettings
 from tests.chaos.check import Verdict, compare
 from tests.support.broker import Broker
 from tests.support.paths import KUBEVERDICT
-from tests.support.workers import Worker, wait_until_caught_up
+from tests.support.workers import Worker, wait_until, wait_until_caught_up
 
 # It changes the rows of most pods in every cluster.
 NEW_POLICY = '[katalyst]\ndialect = "0.5.47"\n\n[output]\nlabels = []\n'
@@ -124,7 +124,11 @@ def _strike(fault, victim, fleet, broker, plan, send_the_rest):
     if fault == "kill":
         fleet.kill_and_restart(victim)
     elif fault == "broker kill":
-        broker.restart()
+        broker.kill()
+        witness = fleet.workers[victim]
+        wait_until(lambda: witness.get("/readyz") == (503, "waiting for the broker\n"), "the loss to be noticed")
+        assert witness.get("/healthz")[0] == 200
+        broker.start()
     else:
         fleet.workers[victim].freeze()
         send_the_rest()

@@ -8,7 +8,7 @@ from streams.kafka.dead_letters import read_dead_letter
 from streams.kafka.decisions import journal_place
 from streams.kafka.journal import read_facts
 from streams.kafka.publishing import Publisher
-from streams.kafka.reading import Reader
+from streams.kafka.reading import Reader, spans
 from streams.kafka.topics import ensure_events_topic
 from tests.support.paths import CAPTURES
 from tests.support.rows import live_rows, parse_rows, run_rows
@@ -160,9 +160,6 @@ def test_sigterm_under_load_commits_what_was_decided_and_leaves_the_group(settin
     with open_admin(settings) as admin:
         group = settings.names.worker_group
         assert admin.describe_groups([group])[group]["members"] == []
-        assert [
-            each
-            for each in admin.describe_transactions([settings.names.transactional_id(0)]).values()
-            if "ngoing" in str(each)
-        ] == []
+        outputs = [settings.names.decisions("pod_qos")]
+        assert spans(admin, outputs) == spans(admin, outputs, committed=False), "a transaction was left open"
     assert comparable(decide_all(settings)) == rows_of_run(lines)

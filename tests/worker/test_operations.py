@@ -61,8 +61,7 @@ def test_lag_without_progress_fails_healthz(settings):
         worker.wait_until_caught_up()
         worker.wait_until_ready()
         # The broker keeps answering, but no transaction can commit.
-        configure = [settings.names.decisions("pod_qos")]
-        delete_topics(settings, configure)
+        delete_topics(settings, [settings.names.decisions("pod_qos")])
         send(settings, settings.names.events, event("Pod", "web"))
 
         wait_until(
@@ -70,6 +69,21 @@ def test_lag_without_progress_fails_healthz(settings):
         )
         assert worker.get("/healthz")[0] == 503
         worker.kill()
+
+
+def test_a_worker_without_partitions_is_ready_and_takes_over_when_the_other_stops(settings):
+    with Worker(settings) as first:
+        first.wait_until_ready()
+        with Worker(settings) as spare:
+            spare.wait_for_log(r"Deciding journal partitions \[\]")
+            assert spare.get("/readyz")[0] == 200
+            first.wait_for_log("Deciding journal partitions", count=2)
+            first.stop()
+            send(settings, settings.names.events, event("Pod", "web"))
+            spare.wait_until_caught_up()
+
+    assert first.log.count("Recovered") == 1
+    assert [row["name"] for row in committed_rows(settings, ["pod_qos"])] == ["web"]
 
 
 @pytest.fixture
