@@ -11,7 +11,9 @@ from typing import Any, TypeVar, cast
 import faust
 import uvloop
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import KafkaConnectionError
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as stock
@@ -42,6 +44,25 @@ def _contains_abort_marker(_: PartitionRecords, control_batch: Any) -> bool:
 def read_past_emptied_markers() -> None:
     """Compaction leaves control batches without a record. Java's client passes over them, and aiokafka raises."""
     PartitionRecords._contains_abort_marker = _contains_abort_marker
+
+
+def _as_lost_connection(write: Callable[..., T]) -> Callable[..., T]:
+    def guarded(connection: AIOKafkaConnection, *args: Any, **options: Any) -> T:
+        try:
+            return write(connection, *args, **options)
+        except RuntimeError as error:
+            if not connection._writer.is_closing():
+                raise
+            connection.close(reason=CloseReason.CONNECTION_BROKEN)
+            raise KafkaConnectionError(f"Connection at {connection.host}:{connection.port} closed") from error
+
+    return guarded
+
+
+def survive_closed_sockets() -> None:
+    """A write to a socket that has just closed is a RuntimeError in uvloop, which ends aiokafka's tasks for good."""
+    AIOKafkaConnection.send = _as_lost_connection(AIOKafkaConnection.send)
+    AIOKafkaConnection._send_sasl_token = _as_lost_connection(AIOKafkaConnection._send_sasl_token)
 
 
 class AsIs(faust.Codec):

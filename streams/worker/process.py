@@ -36,6 +36,7 @@ def run_worker(settings: WorkerSettings) -> NoReturn:
         log.error("%s", error)
         sys.exit(2)
     driver.read_past_emptied_markers()
+    driver.survive_closed_sockets()
     # The tables hold millions of objects and hardly any garbage in cycles, so full collections are kept rare.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)

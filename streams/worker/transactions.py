@@ -29,6 +29,8 @@ class Transactions:
             [*map(names.decisions, KINDS), *map(names.changelog, TABLES)],
             transactional_id=names.transactional_id(partition),
             transaction_timeout_ms=int(settings.transaction_timeout_seconds * 1000),
+            # The broker turns a transaction away while it is still closing the last, which takes milliseconds.
+            retry_backoff_ms=20,
         )
         return cls(settings, partition, producer)
 

@@ -126,7 +126,10 @@ def _strike(fault, victim, fleet, broker, plan, send_the_rest):
     elif fault == "broker kill":
         broker.kill()
         witness = fleet.workers[victim]
-        wait_until(lambda: witness.get("/readyz") == (503, "waiting for the broker\n"), "the loss to be noticed")
+        wait_until(
+            lambda: witness.assert_running() or witness.get("/readyz") == (503, "waiting for the broker\n"),
+            "the loss to be noticed",
+        )
         assert witness.get("/healthz")[0] == 200
         broker.start()
     else:

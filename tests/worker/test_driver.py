@@ -10,12 +10,17 @@
 
 import asyncio
 
+import pytest
+import uvloop
 from aiokafka import TopicPartition
+from aiokafka.conn import AIOKafkaConnection, create_conn
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.engine.tables import TABLES
 from streams.kafka.topics import ensure_topics
 from streams.worker.app import Worker
-from streams.worker.driver import Batch
+from streams.worker.driver import Batch, survive_closed_sockets
 from streams.worker.health import Health
 from streams.worker.settings import WorkerSettings
 
@@ -35,3 +40,24 @@ def test_a_batch_fetched_before_a_rebalance_moves_no_offset(settings):
         return assignment.intake.confirmed
 
     assert asyncio.run(scenario()) == {before: 5}
+
+
+@pytest.mark.parametrize(("guarded", "error"), [(False, RuntimeError), (True, KafkaConnectionError)])
+def test_a_write_to_a_socket_that_has_just_closed_is_a_lost_connection(broker, monkeypatch, guarded, error):
+    for method in ("send", "_send_sasl_token"):
+        monkeypatch.setattr(AIOKafkaConnection, method, getattr(AIOKafkaConnection, method))
+    if guarded:
+        survive_closed_sockets()
+
+    async def scenario():
+        host, port = broker.address.split(":")
+        connection = await create_conn(host, int(port))
+        # The socket closes, and the reader has not yet told the connection.
+        connection._read_task.cancel()
+        connection._writer.transport.abort()
+        await connection._writer.wait_closed()
+        with pytest.raises(error):
+            await connection.send(MetadataRequest([]))
+        connection.close()
+
+    uvloop.run(scenario())
