@@ -87,7 +87,7 @@ Resource = Annotated[str | None, "`cpu`, in millicores, or `memory`, in bytes."]
 COMMON_REASONS = {"undecided": "The rule could not be applied; `error` says why."}
 COMMON_ERRORS = {
     "rule_failed": "A rule failed on this input, which is a fault in kubeverdict. The kind's columns are null.",
-    "value_too_large": "The row would not fit a Kafka record. Its columns of over 64 KiB are null.",
+    "value_too_large": ("A value is past [a limit](rules.md#limits). The columns that would hold it are null."),
     "out_of_range": "An amount does not fit 64 bits, or a time lies outside the years 1 to 9999. That column is null.",
 }
 

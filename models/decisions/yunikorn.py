@@ -49,7 +49,8 @@ POD_SCHEDULING = Kind(
         "scheduling_gated": "Dialect `1.9` submits nothing for the pod until its scheduling gates are lifted.",
         "read_by_yunikorn_1.9": (
             "The pod uses what only that dialect reads: the labels `yunikorn.apache.org/app-id` and `/queue`, the "
-            "internal placeholder annotation, the `-uniqueautogen` suffix, sidecars, pod-level requests or gates."
+            "internal placeholder annotation, the `-uniqueautogen` suffix, sidecars, pod-level requests, a resize, "
+            "gates, or a task group's spread constraints and label keys."
         ),
         "read_by_yunikorn_classic": "The pod has `ignore-application`, which only that dialect reads.",
         **_CPU_AND_VCORE,

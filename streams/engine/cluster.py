@@ -119,14 +119,13 @@ class Cluster:
         if (members := self.snapshots.members_once_whole(fact)) is None:
             return []
         trigger = Trigger("Snapshot", fact.kind, fact.version, fact.source, fact.user)
-        for key in sorted(table.standing.keys() - members):
-            entry, missing = table.entries[key], table.standing[key]
-            newer = entry.version is not None and fact.version is not None and entry.version > fact.version
-            if not newer and snapshots.in_scope(fact, missing):
-                version = guard.higher_version(entry, fact.version)
-                tombstone = Entry(version=version, moment=self.store.counters.latest, deleted_uid=missing.uid)
+        for key in snapshots.lacked(fact, members, table.standing):
+            entry = table.entries[key]
+            if entry.version is None or fact.version is None or entry.version <= fact.version:
+                # Nobody saw this delete, so it is not final: a newer event brings the object back.
+                tombstone = Entry(version=guard.higher_version(entry, fact.version), moment=self.store.counters.latest)
                 self._delete(table, key, tombstone, trigger)
-        self.snapshots.remember(fact, awaited=sorted(members - table.standing.keys()))
+        self.snapshots.remember(fact, awaited=frozenset(key for key in members if key not in table.standing))
         return trigger.decisions
 
     def _reset(self, fact: Reset) -> list[Decision] | None:
@@ -153,7 +152,8 @@ class Cluster:
             for key in list(table.entries):
                 table.remove(key)
         self.publisher.restore(self.rules)
-        self.store.counters.forgotten = True
+        counters = self.store.counters
+        counters.forgotten, counters.horizon, counters.reset_at = True, counters.latest, None
         return trigger.decisions
 
     def _forget_history(self) -> None:

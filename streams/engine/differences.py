@@ -12,10 +12,22 @@ from streams.engine.views.base import Rows, View
 log = logging.getLogger(__name__)
 
 
-def _after_failure(view: View, key: str, error: Exception) -> Rows:
+MAX_ROWS_OF_AN_OBJECT = 100
+
+
+def _decide(view: View, key: str) -> Rows:
     """No object may stop its cluster, whatever a rule does with it."""
-    log.warning("The %s rule failed on %r: %r", view.kind.name, key, error)
-    return view.undecided(key, "rule_failed", "A rule failed on this object, so nothing is decided for it.")
+    try:
+        rows = view.decide(key)
+    except Exception as error:
+        log.warning("The %s rule failed on %r: %r", view.kind.name, key, error)
+        return view.undecided(key, "rule_failed", "A rule failed on this object, so nothing is decided for it.")
+    if len(rows) <= MAX_ROWS_OF_AN_OBJECT:
+        return rows
+    explanation = (
+        f"There would be {len(rows)} rows, one for each {view.kind.per}; the limit is {MAX_ROWS_OF_AN_OBJECT}."
+    )
+    return view.undecided(key, "value_too_large", explanation)
 
 
 class LiveRows:
@@ -27,10 +39,7 @@ class LiveRows:
     def restore(self, view: View, keys: Iterable[str]) -> None:
         """Takes the keys' rows as already published."""
         for key in keys:
-            try:
-                rows = view.decide(key)
-            except Exception as error:
-                rows = _after_failure(view, key, error)
+            rows = _decide(view, key)
             if rows:
                 self.by_key[key] = self.output.address(view.identity(key)), rows
 
@@ -40,10 +49,7 @@ class LiveRows:
         """Publishes how the keys' rows differ from the view's. With `repeat`, it publishes the equal ones too."""
         by_key, output, per = self.by_key, self.output, self._per
         for key in keys:
-            try:
-                rows = view.decide(key)
-            except Exception as error:
-                rows = _after_failure(view, key, error)
+            rows = _decide(view, key)
             if not rows:
                 if key in by_key:
                     self.delete(key, trigger, moment)

@@ -1,18 +1,16 @@
 """Turns rows into the bytes that are published. It runs for every row, so it repeats no work."""
 
-from functools import lru_cache
-
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from models.decisions.base import SCHEMA_VERSION, Cause, Decision, Heading, Op, Row
+from models.memo import Memo
 from models.times import format_ms
 from streams.engine.tables import Moment, Sequence
 
 # Half of what a Kafka record may hold, which leaves room for any key, heading and headers.
 MAX_ROW_BYTES = 4 * 1024 * 1024
 MAX_COLUMN_BYTES = 64 * 1024
-_LONGEST_SUBJECT_PART = 512
 
 # Namespace, name and uid.
 Identity = tuple[str | None, str, str | None]
@@ -43,12 +41,12 @@ class Trigger:
             self._moment, self.event_time, self.columns = moment, cause.event_time, _encode(cause)[1:-1]
 
 
-@lru_cache(maxsize=1024)
 def _escaped(part: str) -> str:
-    """A part of a subject that may hold a slash. A long one is cut, and made unique again by a digest."""
-    if len(part) > _LONGEST_SUBJECT_PART:
-        part = f"{part[:_LONGEST_SUBJECT_PART]}~{xxh3_128_hexdigest(part.encode())}"
+    """A part of a subject that may hold a slash."""
     return part.replace("%", "%25").replace("/", "%2F")
+
+
+_PER_SUFFIXES = Memo[str, str](lambda per: f"/{_escaped(per)}")
 
 
 def fitted(row: Row) -> Row:
@@ -86,7 +84,7 @@ class Output:
             own = _encode(row)
         subject, namespace, name, uid = address
         if per is not None:
-            subject = f"{subject}/{_escaped(per)}"
+            subject += _PER_SUFFIXES[per]
         kind, sequence = self._kind, self.sequence
         sequence.seq = seq = sequence.seq + 1
         heading = _encode(

@@ -52,12 +52,16 @@ class PerSharedPart(Generic[_Input, _Result]):
         self._rule = rule
         # Holding the input keeps its id from being used again.
         self._results: dict[int, tuple[_Result, _Input]] = {}
+        self._last_large = 0
 
     def of(self, part: _Input) -> _Result:
         if found := self._results.get(id(part)):
             return found[0]
-        if len(self._results) >= _MOST_ENTRIES:
-            self._results.clear()
         result = self._rule(part)
+        if len(_fingerprint(part)) > _LARGEST_SHARED_BYTES:
+            self._results.pop(self._last_large, None)
+            self._last_large = id(part)
+        elif len(self._results) >= _MOST_ENTRIES:
+            self._results.clear()
         self._results[id(part)] = result, part
         return result

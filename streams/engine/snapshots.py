@@ -1,6 +1,6 @@
 """What one cluster remembers of snapshots: the newest whole one of each scope, and the chunks of unfinished ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from models.facts import Snapshot
@@ -10,6 +10,8 @@ from streams.engine.tables import Change, SnapshotChunk, WholeSnapshot
 
 # A collector that dies halfway leaves chunks behind, and two collectors may interleave theirs.
 MAX_UNFINISHED = 4
+# With more members still to come, a snapshot rules nothing out later: their list would outgrow a table row.
+MAX_AWAITED = 2000
 
 # Kind, namespace, name.
 Scope = tuple[str, str | None, str | None]
@@ -22,8 +24,14 @@ def _scope(snapshot: Snapshot) -> Scope:
     return snapshot.kind, snapshot.scope_namespace, snapshot.scope_name
 
 
-def in_scope(snapshot: Snapshot, standing: KubeObject) -> bool:
-    return snapshot.scope_namespace in (None, standing.namespace) and snapshot.scope_name in (None, standing.name)
+def lacked(snapshot: Snapshot, members: set[str], standing: Mapping[str, KubeObject]) -> list[str]:
+    """The keys of the standing objects in the snapshot's scope that are not its members, sorted."""
+    namespace, name = snapshot.scope_namespace, snapshot.scope_name
+    return sorted(
+        key
+        for key, each in standing.items()
+        if (namespace is None or namespace == each.namespace) and name in (None, each.name) and key not in members
+    )
 
 
 class Snapshots:
@@ -54,24 +62,29 @@ class Snapshots:
         if (chunk := snapshot.chunk) is None:
             return set(snapshot.members)
         scope = _scope(snapshot)
+        # A producer may use an id again for its next attempt.
+        attempt = f"{chunk.id}/{snapshot.version}/{chunk.count}"
         unfinished = self._chunks.setdefault(scope, {})
         serials = {snapshot_id: next(iter(parts.values())).serial for snapshot_id, parts in unfinished.items()}
-        if chunk.id not in serials and len(serials) >= MAX_UNFINISHED:
+        if attempt not in serials and len(serials) >= MAX_UNFINISHED:
             self._drop_chunks(scope, min(serials, key=serials.__getitem__))
-        part = SnapshotChunk(snapshot.members, serials.get(chunk.id, max(serials.values(), default=0) + 1))
-        parts = unfinished.setdefault(chunk.id, {})
+        part = SnapshotChunk(snapshot.members, serials.get(attempt, max(serials.values(), default=0) + 1))
+        parts = unfinished.setdefault(attempt, {})
         parts[chunk.index] = part
-        self._save((tables.CHUNK_KEY, self._cluster, *scope, chunk.id, chunk.index), part)
+        self._save((tables.CHUNK_KEY, self._cluster, *scope, attempt, chunk.index), part)
         if len(parts) < chunk.count or not all(index in parts for index in range(chunk.count)):
             return None
-        self._drop_chunks(scope, chunk.id)
+        self._drop_chunks(scope, attempt)
         return {member for part in parts.values() for member in part.members}
 
-    def remember(self, snapshot: Snapshot, awaited: list[str]) -> None:
-        if snapshot.version is not None:
-            scope = _scope(snapshot)
+    def remember(self, snapshot: Snapshot, awaited: frozenset[str]) -> None:
+        if snapshot.version is None:
+            return
+        scope = _scope(snapshot)
+        self._whole.pop(scope, None)
+        if len(awaited) <= MAX_AWAITED:
             self._whole[scope] = WholeSnapshot(snapshot.version, awaited)
-            self._save((tables.SNAPSHOT_KEY, self._cluster, *scope), self._whole[scope])
+        self._save((tables.SNAPSHOT_KEY, self._cluster, *scope), self._whole.get(scope))
 
     def clear(self) -> None:
         for scope in self._whole:

@@ -88,7 +88,7 @@ class WholeSnapshot(Struct, omit_defaults=True):
 
     version: int
     # Members that were not standing, such as rejected items, which may yet be sent again.
-    awaited: list[str] = []
+    awaited: frozenset[str] = frozenset()
 
 
 class SnapshotChunk(Struct, omit_defaults=True):

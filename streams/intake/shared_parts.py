@@ -1,12 +1,12 @@
 """Maps that many objects repeat, read once for each spelling. Equal maps are then one map in the engine's memory."""
 
-from collections.abc import Callable, Collection
-from typing import TypeVar
+from collections.abc import Collection
 
 import msgspec
 from msgspec import Raw
 
 from models import quantity
+from models.memo import Memo
 from models.objects import Amounts, StringMap
 from streams.intake.outcomes import BadEntry
 from streams.intake.wire import ABSENT, Wire
@@ -18,27 +18,6 @@ DEFAULT_DROPPED = (
     "objectset.rio.cattle.io/applied",
     "banzaicloud.com/last-applied",
 )
-
-_MOST_ENTRIES = 4096
-_LONGEST_KEY = 2048
-
-_Key = TypeVar("_Key", str, bytes)
-_Value = TypeVar("_Value")
-
-
-class Memo(dict[_Key, _Value]):
-    """`memo[key]` is `read(key)`. Unlike `lru_cache` it bounds the bytes that it holds, and a hit is one look-up."""
-
-    def __init__(self, read: Callable[[_Key], _Value]) -> None:
-        self._read: Callable[[_Key], _Value] = read
-
-    def __missing__(self, key: _Key) -> _Value:
-        value = self._read(key)
-        if len(key) <= _LONGEST_KEY:
-            if len(self) >= _MOST_ENTRIES:
-                self.clear()
-            self[key] = value
-        return value
 
 
 class _Requirements(Wire):

@@ -3,9 +3,9 @@
 import re
 
 from models import times
+from models.memo import Memo
 from streams.intake import wire
 from streams.intake.outcomes import BadEntry
-from streams.intake.shared_parts import Memo
 
 _BARE_OFFSET = re.compile(r"([+-]\d\d)(\d\d)$")
 _HOUR_MS = 3_600_000

@@ -1,14 +1,15 @@
 """Katalyst's baseline: the oldest pods of a workload, up to and including a published sentinel."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 from models import times
+from models.memo import Memo
 from models.objects import Pod, Spd
 from streams.rules.go import json_types
 from streams.rules.go.json_syntax import JsonError
-from streams.rules.wording import quote
+from streams.rules.wording import LONGEST_NAME, quote, shortened
 
 SPD_NAME_KEY = "spd.katalyst.kubewharf.io/name"
 SENTINEL_KEY = "spd.katalyst.kubewharf.io/baselineSentinel"
@@ -42,7 +43,7 @@ class Baseline:
     def __init__(
         self, indicator: str | None, percent: int | None, sentinel: Seniority | None, fault: str | None
     ) -> None:
-        self.indicator = indicator
+        self.indicator = indicator and shortened(indicator)
         self.percent = percent
         self.sentinel = sentinel
         # Why the annotation does not decode.
@@ -51,9 +52,11 @@ class Baseline:
         self.described = "baseline" if indicator is None else f"{quote(indicator)} baseline"
 
         time, name = sentinel or (times.GO_ZERO_TIME_NS, "")
-        self.sentinel_pod = name or None
+        # Every pod's row repeats the name, so an absurd one would multiply.
+        self.sentinel_pod = name if 0 < len(name) <= LONGEST_NAME else None
         self.sentinel_time = None if time == times.GO_ZERO_TIME_NS else times.format_ns(time)
-        self.time_error = None if times.format_ns(time) else "out_of_range"
+        time_error = None if times.format_ns(time) else "out_of_range"
+        self.column_error = "value_too_large" if len(name) > LONGEST_NAME else time_error
         self.sentinel_described = f"the sentinel {quote(name)} (created {self.sentinel_time or 'at no usable time'})"
 
     def expected_sentinel(self, active: Sequence[Seniority]) -> Seniority | None:
@@ -68,11 +71,8 @@ def _sentinel(fields: dict[str, Any]) -> Seniority:
     return times.GO_ZERO_TIME_NS if time is None else time, fields.get("podName") or ""
 
 
-@lru_cache(maxsize=1024)
-def _read_sentinels(text: str | None, *, extended: bool) -> tuple[dict[str | None, Seniority], str | None]:
+def _read_sentinels(text: str, *, extended: bool) -> tuple[dict[str | None, Seniority], str | None]:
     """The sentinels by indicator, or why there are none: one fault fails the whole annotation."""
-    if text is None:
-        return {}, None
     try:
         decoded = json_types.unmarshal(text, _EXTENDED_SENTINELS if extended else _SENTINEL)
     except JsonError as error:
@@ -81,14 +81,23 @@ def _read_sentinels(text: str | None, *, extended: bool) -> tuple[dict[str | Non
     return {indicator: _sentinel(fields) for indicator, fields in entries.items()}, None
 
 
+_SENTINELS = {
+    key: Memo(partial(_read_sentinels, extended=key != SENTINEL_KEY)) for key in (SENTINEL_KEY, EXTENDED_SENTINEL_KEY)
+}
+
+
+def _sentinels(spd: Spd, key: str) -> tuple[dict[str | None, Seniority], str | None]:
+    return _SENTINELS[key][spd.annotations[key]] if key in spd.annotations else ({}, None)
+
+
 def inputs(spd: Spd) -> object:
     """All that `baselines` reads."""
     return spd.baseline_percent, spd.indicators, *map(spd.annotations.get, (SENTINEL_KEY, EXTENDED_SENTINEL_KEY))
 
 
 def baselines(spd: Spd) -> tuple[Baseline, ...]:
-    own, own_fault = _read_sentinels(spd.annotations.get(SENTINEL_KEY), extended=False)
-    extended, fault = _read_sentinels(spd.annotations.get(EXTENDED_SENTINEL_KEY), extended=True)
+    own, own_fault = _sentinels(spd, SENTINEL_KEY)
+    extended, fault = _sentinels(spd, EXTENDED_SENTINEL_KEY)
     # Of two indicators with one name, the agent finds the first.
     percents = {indicator.name: indicator.baseline_percent for indicator in reversed(spd.indicators)}
     return (

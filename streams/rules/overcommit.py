@@ -83,7 +83,7 @@ def _annotated(node: Node, family: str, resource: str) -> tuple[Size, int]:
 
 def _multiply(physical: Size, ratio: float) -> Size | None:
     """A float64 product, truncated, as upstream's is: 100 cores at 1.15 are 114999 millicores."""
-    if not all(quantity.fits_int64(units or 0) for units in physical):
+    if ratio >= 2.0**63 or not all(quantity.fits_int64(units or 0) for units in physical):
         return None
     products = [float(units or 0) * ratio for units in physical]
     return Size(*map(int, products)) if all(-(2.0**63) <= product < 2.0**63 for product in products) else None

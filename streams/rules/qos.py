@@ -1,8 +1,8 @@
 """Katalyst's QoS level, pool and enhancements, from a pod's annotations."""
 
-from functools import lru_cache
 from typing import NamedTuple, get_args
 
+from models.memo import Memo, length_of_texts
 from models.objects import StringMap
 from models.policy import EnhancementKey, KatalystDialect, QosLevel, QosPolicy
 from streams.rules.go import json_syntax
@@ -68,12 +68,12 @@ class QosRules:
         self._defaults = policy.enhancement_defaults
         self._system_pods_choose_a_pool = dialect == "0.5.47"
         self._keys_read = (*self._selector_keys, *_ENHANCEMENT_KEYS, *self._aliases.values())
-        self._cached = lru_cache(maxsize=4096)(self._decide)
+        self._cached = Memo(self._decide, length_of_texts)
 
     def decide(self, annotations: StringMap) -> Qos:
-        return self._cached(*map(annotations.get, self._keys_read))
+        return self._cached[tuple(map(annotations.get, self._keys_read))]
 
-    def _decide(self, *values: str | None) -> Qos:
+    def _decide(self, values: tuple[str | None, ...]) -> Qos:
         annotations = {key: value for key, value in zip(self._keys_read, values, strict=True) if value is not None}
         warnings: list[str] = []
         cpu, memory, network = (

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 import orjson
+from xxhash import xxh3_128_hexdigest
 
+LONGEST_NAME = 512
 _LONGEST_QUOTE = 120
 _BYTE_UNITS = (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 
@@ -19,6 +21,13 @@ def codes(warnings: Iterable[str]) -> str:
 def quote(text: str) -> str:
     """Users' text in quotes, on one line, and cut short if it is long."""
     return orjson.dumps(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…").decode()
+
+
+def shortened(name: str) -> str:
+    """A name that many rows repeat. A long one is cut, and made unique again by a digest."""
+    if len(name) <= LONGEST_NAME:
+        return name
+    return f"{name[: LONGEST_NAME - 33]}~{xxh3_128_hexdigest(name.encode())}"
 
 
 def count(number: int, noun: str) -> str:

@@ -1,6 +1,8 @@
+import pytest
+
 from models.facts import Chunk, Snapshot
 from streams.engine.engine import Engine
-from streams.engine.snapshots import MAX_UNFINISHED
+from streams.engine.snapshots import MAX_AWAITED, MAX_UNFINISHED
 from tests.support.cluster import Decider, fact, node, pod
 
 
@@ -46,3 +48,20 @@ def test_abandoned_chunks_do_not_pile_up():
     for attempt in range(20):
         engine.apply(snapshot("a", chunk=Chunk(str(attempt), 0, 2)))
     assert sum(key.startswith(b'["chunk"') for _, key, value in engine.take_changes() if value) == MAX_UNFINISHED
+
+
+@pytest.mark.parametrize("version", [10, None])
+def test_a_newer_event_brings_back_what_a_snapshot_wrongly_lacked(version):
+    assert Decider(fact(pod("a"), 5), snapshot(version=version), fact(pod("a"), 12)).pod_names() == ["a"]
+
+
+def test_chunks_of_two_attempts_under_one_id_stay_apart():
+    decider = Decider(snapshot(chunk=Chunk("x", 1, 2)), fact(pod("b"), 15))
+    assert decider.apply(snapshot(version=20, chunk=Chunk("x", 0, 2))) == []
+
+
+def test_a_snapshot_far_ahead_of_its_members_stores_no_list_and_lets_them_in():
+    engine = Engine(stored=True)
+    engine.apply(snapshot(*range(MAX_AWAITED + 1)))
+    assert max(len(value or b"") for _, _, value in engine.take_changes()) < 1000
+    assert len(engine.apply(fact(pod("7"), 3))) == 1

@@ -105,3 +105,9 @@ def test_two_uids_for_kube_system_warn_of_merged_clusters_once(version):
     other = fact(namespace("kube-system", uid="b"), version)
     decider = Decider(fact(namespace("kube-system", uid="a"), 5), other, other)
     assert [notice.code for notice in decider.engine.take_notices()] == ["clusters_merged"]
+
+
+def test_a_forgotten_cluster_takes_history_from_before_its_reset_and_its_times_do_not_go_back():
+    old = fact(pod(), 1, time=1000)
+    decider = Decider(old, Reset(cluster="eu1", time=5000, time_source="kafka"), Forget(cluster="eu1"))
+    assert [(row["op"], row["event_time"]) for row in decider.apply(old)] == [("create", "1970-01-01T00:00:05.000Z")]

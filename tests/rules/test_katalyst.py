@@ -92,3 +92,13 @@ def test_an_amount_beyond_int64_is_null_and_never_wrapped(cpu):
 def test_a_node_without_status_has_null_amounts_and_no_drift():
     row = decided("node_overcommit", node(capacity={}, allocatable={}), resource="memory")
     assert columns(row, "physical_capacity", "observed_allocatable", "drift", "error") == (None, None, False, None)
+
+
+def test_drift_stands_where_only_the_physical_amount_overflows():
+    overrides = {"overcommit_capacity_cpu": "8", "overcommit_allocatable_cpu": "8"}
+    row = cpu_row(cpu_overcommit_ratio="2", original_capacity_cpu="10P", **overrides)
+    assert columns(row, "physical_capacity", "drift", "error") == (None, True, "out_of_range")
+
+
+def test_a_ratio_beyond_int64_is_an_error_even_on_nothing():
+    assert columns(cpu_row("0", cpu_overcommit_ratio="1e19"), "expected_capacity", "error") == (None, "out_of_range")

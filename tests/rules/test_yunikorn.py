@@ -4,9 +4,11 @@ import gzip
 
 import pytest
 
+from models.objects import Container, PodResources
 from tests.support.cluster import Y, columns, config_map, decided, namespace, policy, resources, yunikorn_pod
 
 LATER = policy(yunikorn={"dialect": "1.9"})
+SPREAD_GROUP = '[{"name":"a","minMember":1,"minResource":{},"topologySpreadConstraints":[]}]'
 
 
 @pytest.mark.parametrize(
@@ -30,6 +32,8 @@ def test_the_policy_names_the_user_label():
         ({"labels": {Y + "queue": "root.a"}}, ["read_by_yunikorn_1.9"], []),
         ({"annotations": {Y + "ignore-application": "true"}}, [], ["read_by_yunikorn_classic"]),
         ({"resources": resources(requests={"cpu": "1"})}, ["read_by_yunikorn_1.9"], []),
+        ({"resources": PodResources([Container(allocated={"cpu": "1"})])}, ["read_by_yunikorn_1.9"], []),
+        ({"annotations": {Y + "task-groups": SPREAD_GROUP}}, ["read_by_yunikorn_1.9"], []),
         ({"has_scheduling_gates": True}, ["read_by_yunikorn_1.9"], ["scheduling_gated"]),
         ({"labels": {Y + "username": "ana"}}, [], ["deprecated_user_label"]),
         ({"annotations": {Y + "app-id": "other"}}, ["conflicting_application_id"], ["conflicting_application_id"]),

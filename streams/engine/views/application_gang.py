@@ -1,20 +1,17 @@
 """`application_gang`: whether each task group of an application has its minimum of pods."""
 
-from bisect import bisect_left, insort
-from collections import Counter
 from typing import NamedTuple
 
 from models.decisions.yunikorn import APPLICATION_GANG, ApplicationGang
 from models.objects import Pod, object_key
 from streams.engine.rulebook import Rulebook
 from streams.engine.store import Store
-from streams.engine.views.base import Listeners, PodTally, Rows, View
+from streams.engine.views.base import Listeners, PodTally, Rows, View, count_sorted
 from streams.rules.baseline import Seniority, seniority
-from streams.rules.wording import codes, count, quote
+from streams.rules.wording import codes, count, quote, shortened
 from streams.rules.yunikorn.dialects import SCHEDULER_NAME
+from streams.rules.yunikorn.resources import Resource
 from streams.rules.yunikorn.task_groups import TaskGroup
-
-_Request = frozenset[tuple[str, int]]
 
 
 class _Share(NamedTuple):
@@ -23,22 +20,36 @@ class _Share(NamedTuple):
     # The group that the pod counts in, which takes being bound and unterminated.
     group: str | None
     # None for a placeholder.
-    request: _Request | None
+    request: Resource | None
 
 
-class _Gang:
+class _Group:
     def __init__(self) -> None:
-        # Sorted. A name is unique in its namespace, so the groups are never compared.
-        self.declarations: list[tuple[Seniority, tuple[TaskGroup, ...]]] = []
-        # By group, the pods with each distinct request.
-        self.pods: dict[str, Counter[_Request | None]] = {}
+        self.placeholders = self.members = 0
+        # By resource, what each member asks for, sorted.
+        self.requests: dict[str, list[int]] = {}
+
+    def add(self, request: Resource | None, sign: int) -> None:
+        if request is None:
+            self.placeholders += sign
+            return
+        self.members += sign
+        for name, units in request.items():
+            if name != "pods":
+                count_sorted(self.requests, name, units, sign)
+
+
+_EMPTY_GROUP = _Group()
 
 
 class _Gangs(PodTally[_Share]):
     def __init__(self, rules: Rulebook) -> None:
         super().__init__()
         self._rules = rules
-        self.by_application: dict[str, _Gang] = {}
+        # By application, sorted. A name is unique in its namespace, so two pods' groups are never compared.
+        self.declarations: dict[str, list[tuple[Seniority, tuple[TaskGroup, ...]]]] = {}
+        # By application and task group.
+        self.groups: dict[tuple[str, str], _Group] = {}
 
     def share(self, pod: Pod) -> tuple[str, _Share] | None:
         if pod.scheduler_name != SCHEDULER_NAME:
@@ -47,37 +58,24 @@ class _Gangs(PodTally[_Share]):
         group = identity.task_group if pod.node_name is not None and not pod.terminated else None
         if identity.application_id is None or not (group or identity.declaration.groups):
             return None
-        request = frozenset(self._rules.request(pod.resources).items()) if group and not identity.placeholder else None
+        request = self._rules.request(pod.resources) if group and not identity.placeholder else None
         share = _Share(seniority(pod), identity.declaration.groups, group, request)
-        return object_key(pod.namespace, identity.application_id), share
+        return object_key(pod.namespace, shortened(identity.application_id)), share
 
     def add(self, total: str, share: _Share, sign: int) -> None:
-        gang = self.by_application.get(total) or self.by_application.setdefault(total, _Gang())
-        if share.declares and sign > 0:
-            insort(gang.declarations, (share.seniority, share.declares))
-        elif share.declares:
-            del gang.declarations[bisect_left(gang.declarations, (share.seniority,))]
+        if share.declares:
+            count_sorted(self.declarations, total, (share.seniority, share.declares), sign)
         if share.group:
-            pods = gang.pods.get(share.group) or gang.pods.setdefault(share.group, Counter())
-            pods[share.request] += sign
-            if not pods[share.request]:
-                del pods[share.request]
-            if not pods:
-                del gang.pods[share.group]
-        if not gang.declarations and not gang.pods:
-            del self.by_application[total]
+            key = total, share.group
+            group = self.groups.get(key) or self.groups.setdefault(key, _Group())
+            group.add(share.request, sign)
+            if not group.placeholders and not group.members:
+                del self.groups[key]
 
 
-def _row(group: TaskGroup, gang: _Gang, declared_by: str, duplicated: bool) -> ApplicationGang:
-    pods = gang.pods.get(group.name) or Counter()
-    placeholders = pods[None]
-    members = pods.total() - placeholders
-    exceeded = {
-        name
-        for request in pods
-        for name, units in request or ()
-        if name != "pods" and units > group.min_resource.get(name, 0)
-    }
+def _row(group: TaskGroup, pods: _Group, declared_by: str, duplicated: bool) -> ApplicationGang:
+    placeholders, members = pods.placeholders, pods.members
+    exceeded = [name for name, amounts in pods.requests.items() if amounts[-1] > group.min_resource.get(name, 0)]
     missing = group.min_member - members - placeholders
     if missing > 0:
         reason, outcome = "gang_short", f"{missing} short of"
@@ -85,7 +83,7 @@ def _row(group: TaskGroup, gang: _Gang, declared_by: str, duplicated: bool) -> A
         reason, outcome = "members_in_place" if members >= group.min_member else "held_by_placeholders", "which meets"
     excess = f"; a member asks for more {quote(min(exceeded))} than a placeholder holds" if exceeded else ""
     return ApplicationGang(
-        task_group=group.name,
+        task_group=shortened(group.name),
         min_member=group.min_member,
         placeholders=placeholders,
         members=members,
@@ -112,11 +110,16 @@ class ApplicationGangView(View):
         return {self.store.pods: self._gangs.pod_changed}
 
     def decide(self, key: str) -> Rows:
-        gang = self._gangs.by_application.get(key)
-        if gang is None or not gang.declarations:
+        if (declarations := self._gangs.declarations.get(key)) is None:
             return ()
-        (_, declared_by), groups = gang.declarations[0]
+        (_, declared_by), groups = declarations[0]
         by_name: dict[str, list[TaskGroup]] = {}
         for group in groups:
             by_name.setdefault(group.name, []).append(group)
-        return tuple([_row(same[0], gang, declared_by, len(same) > 1) for same in by_name.values()])
+        pods = self._gangs.groups
+        return tuple(
+            [
+                _row(same[0], pods.get((key, name), _EMPTY_GROUP), declared_by, len(same) > 1)
+                for name, same in by_name.items()
+            ]
+        )

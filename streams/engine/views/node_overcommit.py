@@ -20,7 +20,7 @@ def _row(node: Node, resource: str) -> NodeOvercommit:
     amounts, range_error = within_int64(*result.physical, *(result.expected or (None, None)), *result.observed)
     physical, expected, observed = Size(*amounts[:2]), Size(*amounts[2:4]), Size(*amounts[4:])
     drift = None
-    if result.expected is None or range_error:
+    if (expected, observed) != (result.expected, result.observed):
         outcome = "so the amounts cannot be worked out in 64 bits"
     elif drift := [units or 0 for units in expected] != [units or 0 for units in observed]:
         outcome = f"so the node should advertise {_described(resource, expected)}"

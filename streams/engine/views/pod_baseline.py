@@ -42,7 +42,7 @@ def _row(spd: str, baseline: Baseline, within: bool) -> PodBaseline:
         sentinel_time=baseline.sentinel_time,
         reason=reason,
         explanation=f"The {baseline.described} of SPD {quote(spd)} {verdict}.",
-        error=error or baseline.time_error,
+        error=error or baseline.column_error,
     )
 
 

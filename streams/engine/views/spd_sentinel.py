@@ -1,13 +1,13 @@
 """`spd_sentinel`: an SPD's published sentinels, beside what the controller's formula gives for its pods."""
 
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from models.decisions.baseline import SPD_SENTINEL, SpdSentinel
 from models.objects import Pod, Spd
 from streams.engine.rulebook import Rulebook
 from streams.engine.store import Store
-from streams.engine.views.base import Listeners, PodTally, Rows, View
+from streams.engine.views.base import Listeners, PodTally, Rows, View, count_sorted
 from streams.rules import baseline as rule
 from streams.rules.baseline import Baseline, Seniority
 from streams.rules.wording import count, quote
@@ -28,15 +28,8 @@ class _Members(PodTally[_Member]):
 
     def add(self, total: str, share: _Member, sign: int) -> None:
         seniority, is_active = share
-        if not is_active:
-            return
-        active = self.active.setdefault(total, [])
-        if sign > 0:
-            insort(active, seniority)
-        else:
-            del active[bisect_left(active, seniority)]
-            if not active:
-                del self.active[total]
+        if is_active:
+            count_sorted(self.active, total, seniority, sign)
 
 
 def _baseline_pods(baseline: Baseline, active: Sequence[Seniority]) -> int | None:
@@ -109,5 +102,5 @@ class SpdSentinelView(View):
             drift=None if baseline.fault else baseline.sentinel != expected,
             reason=reason,
             explanation=f"The {baseline.described} {finding}.",
-            error="malformed_sentinel" if baseline.fault else baseline.time_error,
+            error="malformed_sentinel" if baseline.fault else baseline.column_error,
         )

@@ -1,8 +1,8 @@
 """A pod's application, queue, user and place in a gang."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
+from models.memo import Memo, length_of_texts
 from models.objects import Pod
 from models.policy import YunikornPolicy
 from streams.rules.go import json_types
@@ -71,11 +71,11 @@ class IdentityRules:
         self._annotations = [key.name for key in keys if key.place == "annotation"]
         self._keys = [*(Key("label", name) for name in self._labels)]
         self._keys += [Key("annotation", name) for name in self._annotations]
-        self._cached = lru_cache(maxsize=4096)(self._shared_by_replicas)
+        self._cached = Memo(self._shared_by_replicas, length_of_texts)
 
     def decide(self, pod: Pod) -> Identity:
         """For a pod whose scheduler is YuniKorn."""
-        identity = self._cached(*map(pod.labels.get, self._labels), *map(pod.annotations.get, self._annotations))
+        identity = self._cached[*map(pod.labels.get, self._labels), *map(pod.annotations.get, self._annotations)]
         if not self._dialect.generates_ids:
             return identity
         if identity.application_id is None:
@@ -91,7 +91,7 @@ class IdentityRules:
             return f"yunikorn-{namespace}-autogen"[:63]
         return (namespace[:26] + (f"-{pod.uid}" if pod.uid else _UNIQUE_SUFFIX))[:63]
 
-    def _shared_by_replicas(self, *texts: str | None) -> Identity:
+    def _shared_by_replicas(self, texts: tuple[str | None, ...]) -> Identity:
         values = {key: text for key, text in zip(self._keys, texts, strict=True) if text}
         warnings = {warning for key, warning in self._foreign_keys.items() if key in values}
         application_id, reason, origin = self._application(values, warnings)
@@ -99,8 +99,7 @@ class IdentityRules:
         user, groups = self._user(values, warnings)
         placeholder = _first_boolean(values, self._dialect.placeholder_keys, warnings)
         declaration = task_groups.declaration(values.get(_TASK_GROUPS, ""), self._dialect)
-        if declaration.has_cpu_and_vcore:
-            warnings.add("cpu_and_vcore")
+        warnings.update(declaration.warnings)
         if application_id or self._dialect.generates_ids:
             origin += f", {in_queue}, as user {quote(user)}"
         if declaration.fault:

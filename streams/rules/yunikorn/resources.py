@@ -65,4 +65,9 @@ def pod_request(pod: PodResources, dialect: Dialect) -> Resource:
 
 
 def uses_modern_fields(pod: PodResources) -> bool:
-    return bool(pod.requests) or any(container.restarts_always for container in pod.init_containers)
+    containers = pod.containers + pod.init_containers
+    return (
+        bool(pod.requests)
+        or any(container.restarts_always for container in pod.init_containers)
+        or any(_resized_request(container, pod) != convert(container.requests) for container in containers)
+    )

@@ -1,15 +1,18 @@
 """The gang that a pod declares in its task-groups annotation."""
 
-from functools import lru_cache
+import re
+from functools import partial
 from typing import Any, NamedTuple
 
+from models.memo import Memo
 from streams.rules.go.json_syntax import JsonError
 from streams.rules.go.json_types import GoType, integer, list_of, map_of, quantity, string, struct, unmarshal
 from streams.rules.wording import json_text, quote
 from streams.rules.yunikorn import resources
-from streams.rules.yunikorn.dialects import PREFIX, Dialect
+from streams.rules.yunikorn.dialects import PREFIX, V1_9, Dialect, only_read_by
 
 TASK_GROUPS_KEY = PREFIX + "task-groups"
+_SPREAD_FIELD = re.compile(r'"(?:topologySpreadConstraints|(?:mis)?matchLabelKeys)"\s*:', re.IGNORECASE)
 
 
 class TaskGroup(NamedTuple):
@@ -23,7 +26,7 @@ class Declaration(NamedTuple):
     # Why the whole annotation is rejected.
     fault: str | None = None
     groups_json: str | None = "[]"
-    has_cpu_and_vcore: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 def _annotation_type(*, spread_constraints: bool) -> GoType:
@@ -89,19 +92,20 @@ def _checked(fields: dict[str, Any]) -> TaskGroup:
     return TaskGroup(name, min_member, resources.convert(fields["minResource"]))
 
 
-@lru_cache(maxsize=1024)
 def _declaration(text: str, spread_constraints: bool) -> Declaration:
     try:
         decoded = unmarshal(text, _ANNOTATION_TYPES[spread_constraints]) or []
         groups = tuple(map(_checked, decoded))
     except JsonError as error:
         return Declaration(fault=str(error), groups_json=None)
-    return Declaration(
-        groups,
-        groups_json=json_text([group._asdict() for group in groups]),
-        has_cpu_and_vcore=any(resources.has_cpu_and_vcore(fields["minResource"]) for fields in decoded),
-    )
+    warnings = ["cpu_and_vcore" for fields in decoded if resources.has_cpu_and_vcore(fields["minResource"])]
+    if not spread_constraints and _SPREAD_FIELD.search(text):
+        warnings.append(only_read_by(V1_9))
+    return Declaration(groups, None, json_text([group._asdict() for group in groups]), tuple(warnings))
+
+
+_DECLARATIONS = {checked: Memo(partial(_declaration, spread_constraints=checked)) for checked in (False, True)}
 
 
 def declaration(text: str, dialect: Dialect) -> Declaration:
-    return _declaration(text, dialect.checks_spread_constraints) if text else Declaration()
+    return _DECLARATIONS[dialect.checks_spread_constraints][text] if text else Declaration()
