@@ -4,6 +4,7 @@ import gc
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
@@ -12,8 +13,8 @@ import click
 from pydantic import BeforeValidator
 from pydantic_settings import BaseSettings, NoDecode
 
-from models.decisions.base import Decision
 from models.errors import UserError
+from models.facts import Fact
 from models.policy import load_policy
 from streams.cli.options import load_settings
 from streams.cli.progress import Tally, tell
@@ -22,7 +23,7 @@ from streams.intake.files import FileReader
 from streams.intake.shared_parts import DEFAULT_DROPPED
 from streams.kafka.settings import KafkaSettings, split_commas
 
-_ROWS_IN_A_WRITE = 512
+_FACTS_IN_A_BATCH = 128
 _POLICY_FILE = click.Path(path_type=Path)
 
 
@@ -34,18 +35,21 @@ class RunSettings(BaseSettings):
     drop_annotations: Annotated[Sequence[str], NoDecode, BeforeValidator(split_commas)] = DEFAULT_DROPPED
 
 
-class RowWriter:
+class Batch:
+    """Facts that are read and not yet decided. Doing many of each in a row is kinder to the processor's caches."""
+
     def __init__(self, engine: Engine) -> None:
-        self.waiting: list[Decision] = []
+        self.facts: list[Fact] = []
         self.written: Counter[str] = Counter()
         self._engine = engine
 
-    def flush(self) -> None:
-        if self.waiting:
-            self.written.update(map(attrgetter("kind"), self.waiting))
-            sys.stdout.buffer.write(b"\n".join([*map(attrgetter("value"), self.waiting), b""]))
+    def decide(self) -> None:
+        facts = self.facts.copy()
+        self.facts.clear()
+        if rows := list(chain.from_iterable(map(self._engine.apply, facts))):
+            self.written.update(map(attrgetter("kind"), rows))
+            sys.stdout.buffer.write(b"\n".join([*map(attrgetter("value"), rows), b""]))
             sys.stdout.buffer.flush()
-            self.waiting.clear()
         for notice in self._engine.take_notices():
             tell(f"Warning: {notice.message}")
 
@@ -76,20 +80,20 @@ def run(
 
 def _decide(files: tuple[str, ...], settings: RunSettings) -> Tally:
     engine = Engine(load_policy(settings.policy) if settings.policy else None)
-    writer = RowWriter(engine)
-    tally = Tally(FileReader(files, settings.cluster, settings.drop_annotations, before_wait=writer.flush))
-    waiting = writer.waiting
+    batch = Batch(engine)
+    tally = Tally(FileReader(files, settings.cluster, settings.drop_annotations, before_wait=batch.decide))
     # The tables hold no cycles, and each full collection would walk all of them.
-    gc.set_threshold(100_000, 50, 100)
+    gc.freeze()
+    gc.set_threshold(500_000, 50, 100)
     with tally.showing_progress():
         try:
             for fact in tally.facts():
-                waiting += engine.apply(fact)
-                if len(waiting) >= _ROWS_IN_A_WRITE:
-                    writer.flush()
+                batch.facts.append(fact)
+                if len(batch.facts) >= _FACTS_IN_A_BATCH:
+                    batch.decide()
         finally:
-            writer.flush()
-    tally.summarise(engine.counts["stale"], writer.written)
+            batch.decide()
+    tally.summarise(engine.counts["stale"], batch.written)
     return tally
 
 

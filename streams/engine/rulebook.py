@@ -2,14 +2,15 @@
 
 from functools import partial
 
-from models.objects import Pod, PodResources, StringMap
+from models.objects import PodResources, StringMap
 from models.policy import Policy
-from streams.engine.sharing import PerSharedPart
+from streams.engine.sharing import PerSharedPart, for_the_last
+from streams.rules import baseline, overcommit
 from streams.rules.qos import QosRules
 from streams.rules.qos_class import computed_qos_class
 from streams.rules.wording import json_text
 from streams.rules.yunikorn import dialects, quota, resources
-from streams.rules.yunikorn.identity import Identity, IdentityRules
+from streams.rules.yunikorn.identity import IdentityRules
 
 
 class Rulebook:
@@ -24,14 +25,10 @@ class Rulebook:
         self.request = PerSharedPart(partial(resources.pod_request, dialect=self.dialect)).of
         self.modern_request = PerSharedPart(partial(resources.pod_request, dialect=dialects.V1_9)).of
         self.quota = PerSharedPart(partial(quota.decide, dialect=self.dialect)).of
-        self._identity_rules = IdentityRules(policy.yunikorn)
-        self._last_identity: tuple[Pod, Identity] | None = None
+        # For a pod whose scheduler is YuniKorn.
+        self.identity = for_the_last(IdentityRules(policy.yunikorn).decide)
+        self.baselines = for_the_last(baseline.baselines)
+        self.overcommit = for_the_last(overcommit.decide)
 
     def _labels_json(self, labels: StringMap) -> str:
         return json_text({key: labels[key] for key in self.policy.output.labels if key in labels})
-
-    def identity(self, pod: Pod) -> Identity:
-        """For a pod whose scheduler is YuniKorn. Several views ask about one pod in a row."""
-        if self._last_identity is None or self._last_identity[0] is not pod:
-            self._last_identity = pod, self._identity_rules.decide(pod)
-        return self._last_identity[1]

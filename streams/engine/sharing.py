@@ -65,3 +65,16 @@ class PerSharedPart(Generic[_Input, _Result]):
             self._results.clear()
         self._results[id(part)] = result, part
         return result
+
+
+def for_the_last(rule: Callable[[_Input], _Result]) -> Callable[[_Input], _Result]:
+    """Remembers one result, since several views ask about an object in a row."""
+    last: tuple[_Input, _Result] | None = None
+
+    def remembered(subject: _Input) -> _Result:
+        nonlocal last
+        if last is None or last[0] is not subject:
+            last = subject, rule(subject)
+        return last[1]
+
+    return remembered

@@ -106,7 +106,11 @@ def _apply_ratio(ratio: Ratio, physical: Size, resource: str) -> tuple[Size | No
     return expected, reason, because, None if expected else "out_of_range"
 
 
-def decide(node: Node, resource: str) -> Overcommit:
+def decide(node: Node) -> dict[str, Overcommit]:
+    return {resource: _decide(node, resource) for resource in RESOURCES}
+
+
+def _decide(node: Node, resource: str) -> Overcommit:
     ratio = effective_ratio(node.annotations, resource)
     observed = Size(_units(node.capacity.get(resource), resource), _units(node.allocatable.get(resource), resource))
     originals, originals_present = _annotated(node, "original", resource)

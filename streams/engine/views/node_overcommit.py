@@ -1,12 +1,12 @@
 """`node_overcommit`: what a node should advertise under its ratio, beside what it does."""
 
+from itertools import starmap
+
 from models.decisions.resources import NODE_OVERCOMMIT, NodeOvercommit
-from models.objects import Node
 from streams.engine.rulebook import Rulebook
 from streams.engine.store import Store
 from streams.engine.views.base import Listeners, Rows, View, itself, within_int64
-from streams.rules import overcommit
-from streams.rules.overcommit import Size
+from streams.rules.overcommit import Overcommit, Size
 from streams.rules.wording import amount, codes
 
 
@@ -15,8 +15,7 @@ def _described(resource: str, size: Size) -> str:
     return f"{capacity} ({allocatable} allocatable)"
 
 
-def _row(node: Node, resource: str) -> NodeOvercommit:
-    result = overcommit.decide(node, resource)
+def _row(resource: str, result: Overcommit) -> NodeOvercommit:
     amounts, range_error = within_int64(*result.physical, *(result.expected or (None, None)), *result.observed)
     physical, expected, observed = Size(*amounts[:2]), Size(*amounts[2:4]), Size(*amounts[4:])
     drift = None
@@ -56,4 +55,4 @@ class NodeOvercommitView(View):
 
     def decide(self, key: str) -> Rows:
         node = self.store.nodes.standing.get(key)
-        return tuple(_row(node, resource) for resource in overcommit.RESOURCES) if node else ()
+        return tuple(starmap(_row, self.rules.overcommit(node).items())) if node else ()

@@ -1,13 +1,14 @@
 """`node_usage`: what a node's pods request, beside what it physically has."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 from models.decisions.resources import NODE_USAGE, NodeUsage
 from models.objects import Node, Pod
 from streams.engine.rulebook import Rulebook
 from streams.engine.store import Store
 from streams.engine.views.base import Listeners, PodTally, Rows, View, within_int64
-from streams.rules import overcommit
+from streams.rules.overcommit import Overcommit
 from streams.rules.qos import LEVELS
 from streams.rules.wording import amount, codes, count
 from streams.rules.yunikorn.resources import Resource
@@ -66,8 +67,7 @@ class _Room:
 
     __slots__ = ("described", "error", "observed", "physical", "resource")
 
-    def __init__(self, node: Node, resource: str) -> None:
-        result = overcommit.decide(node, resource)
+    def __init__(self, resource: str, result: Overcommit) -> None:
         self.resource = resource
         (self.physical, self.observed), self.error = within_int64(
             result.physical.allocatable, result.observed.allocatable
@@ -124,7 +124,7 @@ class NodeUsageView(View):
         super().__init__(store, rules)
         self.anchor = store.nodes
         self._loads = _Loads(rules)
-        self._rooms: dict[str, tuple[_Room, _Room]] = {}
+        self._rooms: dict[str, list[_Room]] = {}
 
     def listeners(self) -> Listeners:
         return {self.store.nodes: self._node_changed, self.store.pods: self._loads.pod_changed}
@@ -137,7 +137,7 @@ class NodeUsageView(View):
         if (rooms := self._rooms.get(key)) is None:
             if (node := self.store.nodes.standing.get(key)) is None:
                 return ()
-            rooms = self._rooms[key] = _Room(node, "cpu"), _Room(node, "memory")
+            rooms = self._rooms[key] = list(starmap(_Room, self.rules.overcommit(node).items()))
         load = self._loads.by_node.get(key, _IDLE)
         return (
             _row(rooms[0], load.pods, load.cpu, load.reclaimed_cpu),

@@ -94,7 +94,9 @@ class PodBaselineView(View):
         if (sides := self._sides.get(spd_key)) is None:
             if (spd := self.store.spds.standing.get(spd_key)) is None:
                 return (_row_without_spd(name, self.rules.policy.katalyst.dialect),)
-            sides = [(each.sentinel, _row(name, each, True), _row(name, each, False)) for each in rule.baselines(spd)]
+            sides = [
+                (each.sentinel, _row(name, each, True), _row(name, each, False)) for each in self.rules.baselines(spd)
+            ]
             self._sides[spd_key] = sides
         seniority = rule.seniority(pod)
         return tuple([within if sentinel and seniority <= sentinel else after for sentinel, within, after in sides])

@@ -23,6 +23,8 @@ class _Host(NamedTuple):
     cpu_ratio: float | None
     memory_ratio: float | None
     warnings: list[str]
+    # Pods differ in little, so they share rows: by QoS level, class and verdict.
+    rows: dict[tuple[str | None, str, Alignment], Rows]
 
 
 def _read_of(node: Node) -> object:
@@ -78,7 +80,7 @@ class PodPlacementView(View):
             for resource in overcommit.RESOURCES
         )
         warnings = ["zone_crashes_upstream"] if config and "zone_crashes_upstream" in config.warnings else []
-        host = _Host(node, config, cpu_ratio, memory_ratio, warnings)
+        host = _Host(node, config, cpu_ratio, memory_ratio, warnings, {})
         # Nothing would ever evict the entry of a node that does not exist.
         if node or topology:
             self._hosts[name] = host
@@ -88,7 +90,7 @@ class PodPlacementView(View):
         pod = self.store.pods.standing.get(key)
         if pod is None or (node_name := _placed_on(pod)) is None:
             return ()
-        node, config, cpu_ratio, memory_ratio, warnings = self._hosts.get(node_name) or self._host(node_name)
+        node, config, cpu_ratio, memory_ratio, warnings, rows = self._hosts.get(node_name) or self._host(node_name)
         qos_class = pod.qos_class or self.rules.computed_qos_class(pod.resources)
         if node is None:
             explanation = f"The pod is bound to {quote(node_name)}, a Node that has not been seen or is gone."
@@ -96,6 +98,8 @@ class PodPlacementView(View):
         else:
             verdict = alignment.check(pod.resources, qos_class, config, node.allocatable)
         level = self.rules.qos(pod.annotations).level.level
+        if shared := rows.get((level, qos_class, verdict)):
+            return shared
         if level is None:
             warnings = [*warnings, "no_qos_level"]
         row = PodPlacement(
@@ -112,4 +116,7 @@ class PodPlacementView(View):
             error=verdict.error,
             warnings_json=codes(warnings) if warnings else "[]",
         )
+        # A failure names a container and an amount, and those have no end.
+        if verdict.alignable is not False and not verdict.error:
+            rows[level, qos_class, verdict] = (row,)
         return (row,)

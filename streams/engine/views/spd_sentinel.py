@@ -76,7 +76,7 @@ class SpdSentinelView(View):
         if (spd := self.store.spds.standing.get(key)) is None:
             return ()
         if (baselines := self._baselines.get(key)) is None:
-            baselines = self._baselines[key] = rule.baselines(spd)
+            baselines = self._baselines[key] = self.rules.baselines(spd)
         active = self._members.active.get(key, ())
         return tuple([self._row(key, spd, baseline, active) for baseline in baselines])
 

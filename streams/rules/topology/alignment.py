@@ -23,6 +23,9 @@ class Alignment(NamedTuple):
     error: str | None = None
 
 
+_NO_TOPOLOGY = Alignment(None, "no_topology", "The node has no NodeResourceTopology, so alignment is not checked.")
+
+
 class _NoFit(Exception):
     """The message says which request left no zone."""
 
@@ -117,7 +120,7 @@ def check(
     resources: PodResources, qos_class: str, config: TopologyConfig | None, node_resources: Collection[str]
 ) -> Alignment:
     if config is None:
-        return Alignment(None, "no_topology", "The node has no NodeResourceTopology, so alignment is not checked.")
+        return _NO_TOPOLOGY
     if config.policy != "single-numa-node":
         explanation = f"The node's topology policy is {config.policy}, under which alignment is not checked."
         return Alignment(None, "policy_not_checked", explanation)
