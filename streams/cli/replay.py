@@ -1,7 +1,6 @@
 """`kubeverdict replay`"""
 
 import contextlib
-import gc
 import itertools
 import sys
 from operator import attrgetter
@@ -12,6 +11,7 @@ import click
 from models.policy import Policy, load_policy
 from streams.cli.history_options import Time
 from streams.cli.options import kafka_options
+from streams.engine.garbage import collect_rarely
 from streams.history import replay as replaying
 from streams.history.archive_format import Archive
 from streams.history.journals import KafkaJournal
@@ -48,8 +48,7 @@ def replay(
     if verify and policy_file:
         raise click.UsageError("--verify checks the rows under the journal's own policies; leave out --policy")
     other = load_policy(policy_file) if policy_file else None
-    # The tables hold no cycles, and each full collection would walk all of them.
-    gc.set_threshold(100_000, 50, 100)
+    collect_rarely()
     with Archive(archive_file) if archive_file else contextlib.nullcontext() as archive:
         if verify:
             if print_verification(Verification(settings, warn=warn, archive=archive, until=until), as_json=as_json):

@@ -1,6 +1,5 @@
 """`kubeverdict run`: decide files, with no broker."""
 
-import gc
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from models.policy import load_policy
 from streams.cli.options import load_settings
 from streams.cli.progress import Tally, tell
 from streams.engine.engine import Engine
+from streams.engine.garbage import collect_rarely
 from streams.intake.files import FileReader
 from streams.intake.shared_parts import DEFAULT_DROPPED
 from streams.kafka.settings import KafkaSettings, split_commas
@@ -82,9 +82,7 @@ def _decide(files: tuple[str, ...], settings: RunSettings) -> Tally:
     engine = Engine(load_policy(settings.policy) if settings.policy else None)
     batch = Batch(engine)
     tally = Tally(FileReader(files, settings.cluster, settings.drop_annotations, before_wait=batch.decide))
-    # The tables hold no cycles, and each full collection would walk all of them.
-    gc.freeze()
-    gc.set_threshold(500_000, 50, 100)
+    collect_rarely()
     with tally.showing_progress():
         try:
             for fact in tally.facts():

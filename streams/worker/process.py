@@ -1,7 +1,6 @@
 """A worker's process, from its checks at start to its exit status."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -12,6 +11,7 @@ import uvloop
 from aiokafka.errors import KafkaError
 
 from models.errors import UserError
+from streams.engine.garbage import collect_rarely
 from streams.engine.tables import TABLES
 from streams.kafka.topics import Layout, ensure_topics
 from streams.worker import driver, endpoints, logs
@@ -37,9 +37,7 @@ def run_worker(settings: WorkerSettings) -> NoReturn:
         sys.exit(2)
     driver.read_past_emptied_markers()
     driver.survive_closed_sockets()
-    # The tables hold millions of objects and hardly any garbage in cycles, so full collections are kept rare.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    collect_rarely()
     # The consumer's thread waits this long for the interpreter after each of its system calls.
     sys.setswitchinterval(0.001)
     uvloop.run(_run_and_exit(settings, layout, health))

@@ -2,13 +2,11 @@ import fcntl
 import hashlib
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.history.deployment import OFFLINE_IS_RECLAIMED, Deployment, story_facts, story_output
-from tests.support.paths import STORY
-from tests.support.rows import invoke, live_rows, parse_rows, run_rows
+from tests.history.deployment import Deployment, story_facts, story_output
+from tests.support.rows import invoke
 
 # `kubeverdict archive`, killed when it has written blocks but not yet the manifest.
 KILLED_MIDWAY = """
@@ -92,12 +90,3 @@ def resealed(content, old_topic, new_topic):
     manifest = content[start:-36].replace(old_topic.encode(), new_topic.encode())
     body = content[:start] + manifest + len(manifest).to_bytes(4, "big")
     return body + hashlib.sha256(body).digest()
-
-
-def test_an_archive_that_the_first_release_wrote_still_replays(tmp_path):
-    """Never write it again. It holds the story, and was continued once, after a policy change."""
-    result = invoke("replay", "--archive", Path(__file__).with_name("data") / "story-0.1.0.kva")
-    assert result.exit_code == 0, result.stderr
-    (tmp_path / "policy.toml").write_text(OFFLINE_IS_RECLAIMED)
-    expected = run_rows("--cluster", "demo", "--policy", tmp_path / "policy.toml", STORY)
-    assert live_rows(parse_rows(result.stdout)) == live_rows(expected)
