@@ -1,6 +1,5 @@
 """Running and reading the processes under test. It needs Linux's /proc."""
 
-import gc
 import multiprocessing
 import os
 import re
@@ -10,6 +9,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from streams.engine.garbage import collect_rarely
 
 PATIENCE_SECONDS = 300
 MIB = 1 << 20
@@ -61,12 +62,7 @@ def run_to_end(command: list, stdout=subprocess.DEVNULL) -> float:
     return time.perf_counter() - start
 
 
-def _collect_garbage_as_a_worker_does() -> None:
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-
-
 def in_fresh_process(function: Callable, *args):
     """So that one measurement's heap is no part of the next."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _collect_garbage_as_a_worker_does) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), collect_rarely) as pool:
         return pool.submit(function, *args).result()
