@@ -2,21 +2,13 @@
 
 import os
 import secrets
-import socket
 import subprocess
 
 import orjson
 
 from tests.cluster.conda import programs
 from tests.cluster.processes import wait_until
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [server.getsockname()[1] for server in sockets]
-    for server in sockets:
-        server.close()
-    return ports
+from tests.support.broker import free_ports
 
 
 class ControlPlane:

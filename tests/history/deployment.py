@@ -4,7 +4,6 @@ import contextlib
 import functools
 
 import orjson
-from kafka import TopicPartition
 from kafka.structs import OffsetAndMetadata
 
 from models.journal import unpack
@@ -12,11 +11,12 @@ from streams.engine.engine import Engine
 from streams.intake.files import FileReader
 from streams.intake.outcomes import Rejected, Skipped
 from streams.kafka import journal
-from streams.kafka.clients import new_producer, open_admin
+from streams.kafka.clients import open_admin
 from streams.kafka.decisions import DecisionHeaders, place_header
 from streams.kafka.publishing import Publisher
 from streams.kafka.reading import Reader
 from streams.kafka.topics import ensure_topics
+from tests.support import topics
 from tests.support.paths import STORY
 from tests.support.rows import invoke, parse_rows
 
@@ -97,10 +97,7 @@ class Deployment:
 
     @contextlib.contextmanager
     def open_transaction(self, records):
-        with contextlib.closing(
-            new_producer(self.settings, transactional_id=f"{self.settings.prefix}.test")
-        ) as producer:
-            producer.init_transactions()
+        with topics.transactional_producer(self.settings) as producer:
             producer.begin_transaction()
             for record in records:
                 producer.send(**record)
@@ -108,8 +105,7 @@ class Deployment:
             yield producer
 
     def expire(self, topic, partition, before):
-        with open_admin(self.settings) as admin:
-            admin.delete_records({TopicPartition(topic, partition): before})
+        topics.expire(self.settings, topic, before, partition)
 
     def run(self, *args):
         return invoke(*args, *self.flags)

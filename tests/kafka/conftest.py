@@ -1,8 +1,8 @@
 import pytest
 
 from streams.kafka.settings import KafkaSettings
-from tests.kafka.helpers import create_topic
 from tests.kafka.secured import SecuredBroker
+from tests.support.topics import create_topic
 
 
 @pytest.fixture(scope="package")

@@ -5,7 +5,9 @@ import pytest
 
 from streams.kafka.clients import BrokerUnreachable, open_admin
 from streams.kafka.settings import KafkaSettings
-from tests.kafka.helpers import command, count_of, eventually
+from tests.kafka.helpers import command
+from tests.support.topics import count_of
+from tests.support.workers import wait_until
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def test_a_server_that_never_answers_times_out_and_leaves_no_thread():
         settings = KafkaSettings(broker=f"127.0.0.1:{silent.getsockname()[1]}", connect_timeout_seconds=0.3)
         with pytest.raises(BrokerUnreachable, match=r"no answer in 0\.3 s"), open_admin(settings):
             pass
-    eventually(lambda: set(threading.enumerate()) <= before, seconds=20)
+    wait_until(lambda: set(threading.enumerate()) <= before, "the threads to end", seconds=20)
 
 
 def test_one_live_address_among_dead_ones_is_enough(broker, closed_address, topic):

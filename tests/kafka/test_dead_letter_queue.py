@@ -7,8 +7,9 @@ from models.facts import Source
 from streams.kafka import dead_letter_queue
 from streams.kafka.dead_letters import dead_letter_record
 from streams.kafka.publishing import Publisher
-from tests.kafka.helpers import command, create_topic, records, send
+from tests.kafka.helpers import command, records, send
 from tests.support.rows import parse_rows
+from tests.support.topics import create_topic
 
 AN_HOUR_AGO = int(time.time() - 3600) * 1000
 

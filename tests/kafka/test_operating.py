@@ -5,8 +5,9 @@ import pytest
 
 from streams.engine.tables import TABLES
 from streams.kafka.topics import ensure_topics
-from tests.kafka.helpers import alter_topic, command, count_of, create_topic, expire, send
+from tests.kafka.helpers import command, send
 from tests.support.rows import live_rows
+from tests.support.topics import configure_topics, count_of, create_topic, expire
 from tests.support.workers import Worker, committed_rows
 
 
@@ -73,7 +74,7 @@ def test_status_counts_lag_before_any_worker_and_lists_what_is_unsafe(settings):
     assert (found["lag"], found["policy"]["generation"], found["problems"]) == ({"input": 2, "journal": 3}, 0, [])
 
     expire(settings, names.journal, before=1, partition=1)
-    alter_topic(settings, names.decisions("pod_qos"), {"cleanup.policy": "compact"})
+    configure_topics(settings, [names.decisions("pod_qos")], {"cleanup.policy": "compact"})
     result = command(settings, "status")
     assert result.exit_code == 1
     assert f"Problem: {names.decisions('pod_qos')} has cleanup.policy=compact" in result.stdout

@@ -7,7 +7,8 @@ from streams.kafka.clients import BrokerUnreachable
 from streams.kafka.publishing import Publisher
 from streams.kafka.reading import Reader
 from streams.kafka.settings import KafkaSettings
-from tests.kafka.helpers import create_topic, values
+from tests.kafka.helpers import values
+from tests.support.topics import create_topic
 
 
 def test_across_a_killed_broker_publishers_and_followers_go_on_and_a_bounded_read_fails(secured, prefix, monkeypatch):

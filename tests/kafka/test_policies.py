@@ -5,8 +5,9 @@ from streams.kafka import journal, policies
 from streams.kafka.policies import apply_policy, policy_in_force
 from streams.kafka.reading import Reader
 from streams.kafka.topics import ensure_topics
-from tests.kafka.helpers import command, delete_topic, expire
+from tests.kafka.helpers import command
 from tests.support.rows import invoke
+from tests.support.topics import delete_topics, expire
 
 RED = Policy.model_validate({"output": {"labels": ["red"]}})
 BLUE = Policy.model_validate({"output": {"labels": ["blue"]}})
@@ -103,7 +104,7 @@ def test_a_lost_catalog_is_made_good_from_the_journal_and_then_spares_the_scan(s
     ensure_topics(settings)
     apply_policy(settings, RED)
     apply_policy(settings, BLUE)
-    delete_topic(settings, settings.names.catalog)
+    delete_topics(settings, [settings.names.catalog])
     assert policy_in_force(settings).change == BLUE.as_change(2)
     ensure_topics(settings)
     for partition in (0, 1):

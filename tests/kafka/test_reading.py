@@ -8,7 +8,9 @@ from models.errors import UserError
 from streams.kafka.publishing import MAX_PAYLOAD_BYTES, NotPublished, Publisher, RecordTooLarge
 from streams.kafka.reading import MissingTopic, Reader
 from tests.kafka import helpers
-from tests.kafka.helpers import begin_with, create_topic, eventually, expire, send, transactional_producer, values
+from tests.kafka.helpers import begin_with, send, values
+from tests.support.topics import count_of, create_topic, expire, transactional_producer
+from tests.support.workers import wait_until
 
 
 def numbers(start, end):
@@ -83,7 +85,7 @@ def test_an_offset_past_the_end_is_an_error_and_not_an_empty_read(settings, topi
 def test_reading_a_missing_topic_does_not_create_it(settings):
     with pytest.raises(MissingTopic, match="check --prefix"):
         Reader(settings, [settings.names.journal])
-    assert helpers.count_of(settings, settings.names.journal) is None
+    assert count_of(settings, settings.names.journal) is None
 
 
 def test_a_topic_whose_abort_marker_compaction_has_emptied_is_read(settings):
@@ -99,7 +101,7 @@ def test_a_topic_whose_abort_marker_compaction_has_emptied_is_read(settings):
             assert values(settings, topic)[-1] == b"last"
             return helpers.has_empty_marker(settings, topic)
 
-        eventually(overwrite_until_the_marker_is_empty)
+        wait_until(overwrite_until_the_marker_is_empty, "compaction to empty a marker")
     assert set(values(settings, topic)) == {b"last"}
 
 

@@ -6,10 +6,11 @@ import re
 import pytest
 
 from streams.kafka.settings import KafkaSettings
-from tests.kafka.helpers import command, create_topic, environment, send
+from tests.kafka.helpers import command, environment, send
 from tests.kafka.secured import PASSWORD
 from tests.support.paths import ROOT, STORY
 from tests.support.rows import live_rows, parse_rows, run_rows
+from tests.support.topics import create_topic
 from tests.support.workers import Worker, wait_until_caught_up
 
 ACL_ROW = re.compile(r"^\| (\w+) \| (Topic|Group|TransactionalId) \| `(.+)` \| (.+) \|$", re.MULTILINE)

@@ -3,8 +3,9 @@ import signal
 import subprocess
 
 from tests.kafka import helpers
-from tests.kafka.helpers import begin_with, command, create_topic, expire, send
+from tests.kafka.helpers import begin_with, command, send
 from tests.support.paths import KUBEVERDICT
+from tests.support.topics import create_topic, expire, transactional_producer
 
 BOUNDED = ["tail", "--from-beginning", "--exit-at-end"]
 
@@ -12,7 +13,7 @@ BOUNDED = ["tail", "--from-beginning", "--exit-at-end"]
 def test_only_committed_rows_of_the_chosen_kinds_are_printed(settings):
     qos = create_topic(settings, settings.names.decisions("pod_qos"))
     send(settings, create_topic(settings, settings.names.decisions("pod_baseline")), [b'{"other":1}'])
-    with helpers.transactional_producer(settings) as producer:
+    with transactional_producer(settings) as producer:
         for seq, end in enumerate(
             [producer.commit_transaction, producer.abort_transaction, producer.commit_transaction]
         ):

@@ -6,7 +6,7 @@ from models.decisions import KINDS
 from models.errors import UserError
 from streams.kafka.reading import MissingTopic
 from streams.kafka.topics import UnsafeTopics, ensure_topics
-from tests.kafka.helpers import alter_topic, config_of, count_of, create_topic, delete_topic, grow_topic
+from tests.support.topics import config_of, configure_topics, count_of, create_topic, delete_topics, grow_topic
 
 TABLES = ["pods"]
 
@@ -40,13 +40,13 @@ def test_unsafe_settings_are_each_refused_with_a_remedy_that_works(settings):
         (names.events, "max.message.bytes", "1048588", "8388608"),
     ]
     for topic, key, unsafe, _ in faults:
-        alter_topic(settings, topic, {key: unsafe})
+        configure_topics(settings, [topic], {key: unsafe})
     with pytest.raises(UnsafeTopics) as refusal:
         ensure_topics(settings, TABLES)
     for topic, key, unsafe, safe in faults:
         assert f"{topic} has {key}={unsafe}" in str(refusal.value)
         assert f"--topic {topic} --add-config {key}={safe}" in str(refusal.value)
-        alter_topic(settings, topic, {key: safe})
+        configure_topics(settings, [topic], {key: safe})
     assert ensure_topics(settings, TABLES).journal_partitions == 2
 
 
@@ -66,7 +66,7 @@ def test_changed_partition_counts_are_refused_but_more_input_partitions_are_not(
 
 def test_a_deleted_journal_is_not_silently_begun_again(settings):
     ensure_topics(settings)
-    delete_topic(settings, settings.names.journal)
+    delete_topics(settings, [settings.names.journal])
     with pytest.raises(UnsafeTopics, match="journal was deleted"):
         ensure_topics(settings)
     assert count_of(settings, settings.names.journal) is None

@@ -12,6 +12,7 @@ from streams.kafka.reading import Reader, spans
 from streams.kafka.topics import ensure_events_topic
 from tests.support.paths import CAPTURES
 from tests.support.rows import live_rows, parse_rows, run_rows
+from tests.support.topics import create_topic, transactional_producer
 from tests.support.workers import Worker, committed_records, committed_rows, decide_all, wait_until
 from tests.worker.deployment import (
     FIRST_HALF,
@@ -19,12 +20,10 @@ from tests.worker.deployment import (
     STORY_LINES,
     command,
     comparable,
-    create_topic,
     event,
     publish,
     rows_of_run,
     send,
-    transactional_producer,
 )
 
 

@@ -11,8 +11,9 @@ from streams.kafka.topics import ensure_events_topic
 from streams.worker import endpoints, metrics
 from streams.worker.health import Health
 from tests.support.paths import ROOT
+from tests.support.topics import delete_topics
 from tests.support.workers import Worker, committed_rows, wait_until
-from tests.worker.deployment import delete_topics, event, send
+from tests.worker.deployment import event, send
 
 
 def test_a_worker_reports_what_it_did_in_metrics_and_json_logs_and_shows_no_table_data(settings):

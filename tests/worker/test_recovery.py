@@ -9,6 +9,7 @@ from streams.kafka.clients import consumer_options, open_admin
 from streams.kafka.journal import partition_of
 from streams.kafka.reading import Reader
 from streams.worker.state import POSITION, SEAL
+from tests.support.topics import configure_topics, delete_topics, transactional_producer
 from tests.support.workers import Worker, committed_rows, decide_all, wait_until, wait_until_caught_up
 from tests.worker.deployment import (
     FIRST_HALF,
@@ -16,12 +17,9 @@ from tests.worker.deployment import (
     STORY_LINES,
     command,
     comparable,
-    configure_topics,
-    delete_topics,
     publish,
     rows_of_run,
     send,
-    transactional_producer,
 )
 
 

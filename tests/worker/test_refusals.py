@@ -7,8 +7,9 @@ from streams.engine.tables import TABLES
 from streams.kafka.topics import ensure_events_topic, ensure_topics
 from streams.worker.policy import settle_policy
 from tests.support.broker import free_port
+from tests.support.topics import end_of, expire, transactional_producer
 from tests.support.workers import Worker, committed_rows
-from tests.worker.deployment import command, end_of, event, expire, send, transactional_producer
+from tests.worker.deployment import command, event, send
 
 (DEFAULT_POLICY_RECORD,) = pack([Policy().as_change(0)])
 

@@ -17,7 +17,8 @@ from streams.worker.driver import Batch
 from streams.worker.intake import Intake
 from streams.worker.settings import WorkerSettings
 from streams.worker.transactions import Transactions
-from tests.worker.deployment import configure_topics, event
+from tests.support.topics import configure_topics
+from tests.worker.deployment import event
 
 INCOMPRESSIBLE = random.Random(1).randbytes(300_000).hex()
 

@@ -1,0 +1,65 @@
+"""Acting on a broker's topics as another party would."""
+
+import contextlib
+
+from kafka import TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from streams.kafka.clients import new_producer, open_admin
+from streams.kafka.reading import partition_counts, spans
+from tests.support.workers import wait_until
+
+
+def create_topic(settings, name, partitions=1, config=None):
+    with open_admin(settings) as admin:
+        admin.create_topics({name: {"num_partitions": partitions, "configs": config or {}}})
+        admin.wait_for_topics([name], 60_000)
+    return name
+
+
+def count_of(settings, topic):
+    with open_admin(settings) as admin:
+        return partition_counts(admin, [topic]).get(topic)
+
+
+def end_of(settings, topic, partition=0):
+    with open_admin(settings) as admin:
+        return spans(admin, [topic], committed=False)[TopicPartition(topic, partition)].end
+
+
+def delete_topics(settings, topics):
+    with open_admin(settings) as admin:
+        admin.delete_topics(topics)
+        wait_until(lambda: not partition_counts(admin, topics), "the topics to go")
+
+
+def grow_topic(settings, topic, partitions):
+    with open_admin(settings) as admin:
+        admin.create_partitions({topic: partitions})
+    wait_until(lambda: count_of(settings, topic) == partitions, "the new partitions")
+
+
+def config_of(settings, topic):
+    with open_admin(settings) as admin:
+        found = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)], config_filter="all")
+    return {key: entry["value"] for key, entry in found["topic"][topic].items()}
+
+
+def configure_topics(settings, topics, config):
+    with open_admin(settings) as admin:
+        admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, dict(config)) for topic in topics])
+    wait_until(lambda: all(config.items() <= config_of(settings, topic).items() for topic in topics), "the settings")
+
+
+def expire(settings, topic, before, partition=0):
+    """As retention would."""
+    with open_admin(settings) as admin:
+        admin.delete_records({TopicPartition(topic, partition): before})
+
+
+@contextlib.contextmanager
+def transactional_producer(settings, transactional_id=None):
+    transactional_id = transactional_id or f"{settings.prefix}.other"
+    with contextlib.closing(new_producer(settings, transactional_id=transactional_id)) as producer:
+        producer.init_transactions()
+        yield producer
