@@ -1,7 +1,8 @@
 """The places where kafka-python needs help. They reach into its internals, and each has a test."""
 
 import collections
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.consumer.fetcher import Fetcher
@@ -9,6 +10,9 @@ from kafka.errors import KafkaConnectionError, KafkaTimeoutError, SaslAuthentica
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.record.default_records import DefaultRecordBatch
+
+T = TypeVar("T")
 
 # With kafka-python's backoff, about half a second.
 _ATTEMPTS_FOR_EACH_ADDRESS = 3
@@ -85,3 +89,28 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
 def pass_emptied_markers(consumer: KafkaConsumer) -> None:
     """Compaction can leave a transaction's marker as an empty batch, at which a read-committed consumer crashes."""
     consumer._fetcher.PartitionRecords = _PartitionRecords
+
+
+class _LenientBytes(bytearray):
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        return _LenientBytes(part) if isinstance(key, slice) else part
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+def with_any_header_name(read_record: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Brokers take a header whose name is not UTF-8, and Java's client reads it. Both Python clients raise at it."""
+
+    def read(batch: Any) -> T:
+        try:
+            return read_record(batch)
+        except UnicodeDecodeError:
+            batch._buffer = _LenientBytes(batch._buffer)
+            return read_record(batch)
+
+    return read
+
+
+DefaultRecordBatch._read_msg = with_any_header_name(DefaultRecordBatch._read_msg)

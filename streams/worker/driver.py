@@ -1,4 +1,4 @@
-"""All that reaches into the private parts of Faust and aiokafka, which is why both are pinned exactly.
+"""Faust's consumer, under our control. It uses private parts of Faust and aiokafka, so both are pinned exactly.
 
 Faust keeps the group membership in a thread of its own, so heartbeats go on while the engine is busy.
 """
@@ -11,10 +11,6 @@ from typing import Any, TypeVar, cast
 import faust
 import uvloop
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.conn import AIOKafkaConnection, CloseReason
-from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.errors import KafkaConnectionError
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
@@ -34,35 +30,6 @@ class Batch:
     # Past any transaction markers and aborted records, so a batch can move it while holding no record.
     next_offset: int
     seeks: int
-
-
-def _contains_abort_marker(_: PartitionRecords, control_batch: Any) -> bool:
-    marker = next(control_batch, None)
-    return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
-
-
-def read_past_emptied_markers() -> None:
-    """Compaction leaves control batches without a record. Java's client passes over them, and aiokafka raises."""
-    PartitionRecords._contains_abort_marker = _contains_abort_marker
-
-
-def _as_lost_connection(write: Callable[..., T]) -> Callable[..., T]:
-    def guarded(connection: AIOKafkaConnection, *args: Any, **options: Any) -> T:
-        try:
-            return write(connection, *args, **options)
-        except RuntimeError as error:
-            if not connection._writer.is_closing():
-                raise
-            connection.close(reason=CloseReason.CONNECTION_BROKEN)
-            raise KafkaConnectionError(f"Connection at {connection.host}:{connection.port} closed") from error
-
-    return guarded
-
-
-def survive_closed_sockets() -> None:
-    """A write to a socket that has just closed is a RuntimeError in uvloop, which ends aiokafka's tasks for good."""
-    AIOKafkaConnection.send = _as_lost_connection(AIOKafkaConnection.send)
-    AIOKafkaConnection._send_sasl_token = _as_lost_connection(AIOKafkaConnection._send_sasl_token)
 
 
 class AsIs(faust.Codec):

@@ -14,7 +14,7 @@ from models.errors import UserError
 from streams.engine.garbage import collect_rarely
 from streams.engine.tables import TABLES
 from streams.kafka.topics import Layout, ensure_topics
-from streams.worker import driver, endpoints, logs
+from streams.worker import endpoints, logs, repairs
 from streams.worker.app import Worker
 from streams.worker.health import Health
 from streams.worker.policy import settle_policy
@@ -35,8 +35,9 @@ def run_worker(settings: WorkerSettings) -> NoReturn:
     except UserError as error:
         log.error("%s", error)
         sys.exit(2)
-    driver.read_past_emptied_markers()
-    driver.survive_closed_sockets()
+    repairs.read_past_emptied_markers()
+    repairs.read_any_header_name()
+    repairs.survive_closed_sockets()
     collect_rarely()
     # The consumer's thread waits this long for the interpreter after each of its system calls.
     sys.setswitchinterval(0.001)

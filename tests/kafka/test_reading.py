@@ -9,7 +9,7 @@ from streams.kafka.publishing import MAX_PAYLOAD_BYTES, NotPublished, Publisher,
 from streams.kafka.reading import MissingTopic, Reader
 from tests.kafka import helpers
 from tests.kafka.helpers import begin_with, send, values
-from tests.support.topics import count_of, create_topic, expire, transactional_producer
+from tests.support.topics import Latin1, count_of, create_topic, expire, transactional_producer
 from tests.support.workers import wait_until
 
 
@@ -23,6 +23,15 @@ def test_a_bounded_read_gives_what_stood_when_it_began_in_order(settings, topic)
         send(settings, topic, [b"later"])
         assert [record.value for record in reader] == numbers(0, 5000)
     assert reader.positions == {TopicPartition(topic, 0): 5000}
+
+
+def test_a_header_name_that_is_not_utf8_is_read_past(settings, topic):
+    with Publisher(settings) as publisher:
+        for name in ("a", Latin1("café"), "z"):
+            publisher.send(topic, b"value", headers=[(name, b"\xff")], partition=0)
+    assert [(record.headers, record.value) for record in helpers.records(settings, topic)] == [
+        ([(name, b"\xff")], b"value") for name in ("a", "caf\ufffd", "z")
+    ]
 
 
 def test_offsets_ends_and_partition_narrow_the_read(settings):

@@ -63,3 +63,10 @@ def transactional_producer(settings, transactional_id=None):
     with contextlib.closing(new_producer(settings, transactional_id=transactional_id)) as producer:
         producer.init_transactions()
         yield producer
+
+
+class Latin1(str):
+    """A header's name as a producer that ignores Kafka's encoding writes it."""
+
+    def encode(self, *_):
+        return super().encode("latin-1")

@@ -12,7 +12,7 @@ from streams.kafka.reading import Reader, spans
 from streams.kafka.topics import ensure_events_topic
 from tests.support.paths import CAPTURES
 from tests.support.rows import live_rows, parse_rows, run_rows
-from tests.support.topics import create_topic, transactional_producer
+from tests.support.topics import Latin1, create_topic, transactional_producer
 from tests.support.workers import Worker, committed_records, committed_rows, decide_all, wait_until
 from tests.worker.deployment import (
     FIRST_HALF,
@@ -55,6 +55,33 @@ def test_the_story_with_a_restart_and_a_bad_record_halfway_gives_the_rows_of_run
         row, headers = orjson.loads(record.value), dict(record.headers)
         assert (record.key.decode(), headers["ce_id"].decode()) == (row["subject"], row["id"])
         assert row["cause_source"] in {str(fact.source) for fact in journal[journal_place(record.headers)]}
+
+
+def test_a_header_name_that_is_not_utf8_stops_nothing(settings):
+    topic = ensure_events_topic(settings)
+    odd = [(Latin1("café"), b"x")]
+    lines = [event("Pod", name, version) for version, name in enumerate("abcd", 1)]
+    with transactional_producer(settings) as producer:
+        for records, end in [
+            ([(b"bad 1", [])], producer.commit_transaction),
+            (
+                [(lines[0], []), (b"bad 2", []), (lines[1], odd), (b"bad 3", odd), (lines[2], [])],
+                producer.commit_transaction,
+            ),
+            ([(event("Pod", "aborted"), odd)], producer.abort_transaction),
+            ([(lines[3], [])], producer.commit_transaction),
+        ]:
+            producer.begin_transaction()
+            for value, headers in records:
+                producer.send(topic, value, headers=headers, partition=0)
+            producer.flush()
+            end()
+
+    decide_all(settings)
+
+    assert [row["name"] for row in committed_rows(settings, ["pod_qos"])] == list("abcd")
+    letters = [(body, letter.headers) for letter, body in dead_letters(settings)]
+    assert letters == [(b"bad 1", []), (b"bad 2", []), (b"bad 3", [("caf\ufffd", b"x")])]
 
 
 @pytest.mark.parametrize("capture", ["otlp_proto", "otlp_json", "raw"])

@@ -1,8 +1,9 @@
-"""The rest of the driver is held by tests of what a worker does:
+"""The rest of the driver and the repairs is held by tests of what a worker does:
 
 - reading committed: `test_input_in_every_codec_is_decided_and_aborted_input_is_not`
 - no silent reset of an offset: `test_input_that_expires_while_a_worker_is_frozen_is_reported`
 - emptied markers: `test_a_compacted_changelog_with_an_emptied_marker_gives_the_same_later_rows`
+- header names: `test_a_header_name_that_is_not_utf8_stops_nothing`
 - `check_membership`: `test_a_timeout_that_the_broker_does_not_allow_is_named`
 - `rejoin`: `test_a_fenced_worker_discards_its_memory_rejoins_and_goes_on`
 - `leave`: `test_sigterm_under_load_commits_what_was_decided_and_leaves_the_group`
@@ -20,8 +21,9 @@ from aiokafka.protocol.metadata import MetadataRequest
 from streams.engine.tables import TABLES
 from streams.kafka.topics import ensure_topics
 from streams.worker.app import Worker
-from streams.worker.driver import Batch, survive_closed_sockets
+from streams.worker.driver import Batch
 from streams.worker.health import Health
+from streams.worker.repairs import survive_closed_sockets
 from streams.worker.settings import WorkerSettings
 
 
