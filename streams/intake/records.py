@@ -39,11 +39,12 @@ class RecordDecoder:
         now_ms: int,
     ) -> list[Outcome]:
         """At least one outcome, in the record's order. It never raises."""
-        source = Source(topic, partition, offset, 0, timestamp_ms)
+        horizon = timing.horizon(now_ms)
+        # The engine keeps the highest timestamp, so one in the far future would hide a silence or a recreated topic.
+        source = Source(topic, partition, offset, 0, None if timestamp_ms and timestamp_ms > horizon else timestamp_ms)
         if not value:
             return [Skipped(source, "empty")]
         envelope = self._envelopes.get(topic, _UNNAMED)
-        horizon = timing.horizon(now_ms)
         named: dict[str, str] = {}
         if headers:
             # A byte that is not UTF-8 fails the check of whichever header holds it, if that header is read.

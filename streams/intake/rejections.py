@@ -28,7 +28,9 @@ _SECRET = re.compile(
             rb"resource\W{1,24}secrets\b",
             rb"/api/v1/(?:namespaces/[\w.-]{1,253}/)?secrets\b",
             rb"\bstringData\W",
-            rb"type\W{1,24}Opaque\b",
+            # An item of a list has no kind, so it is known by its type, or by data that is all base64.
+            rb"type\W{1,24}(?:value\W{1,24}stringValue\W{1,24})?(?:Opaque\b|(?:bootstrap\.)?kubernetes\.io/|helm\.sh/)",
+            rb'"data"\s*+:\s*+\{(?:\s*+"[\w.-]++"\s*+:\s*+"(?:[A-Za-z0-9+/=]{4})*+"\s*+,?)++\}',
             *_in_base64(b'"kind":"Secret","'),
             *_in_base64(b'"kind": "Secret", '),
         ]

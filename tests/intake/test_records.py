@@ -152,6 +152,26 @@ def test_a_rejection_never_holds_a_secret(value, headers):
     assert one(value, headers).body is None
 
 
+@pytest.mark.parametrize(
+    "secret_type",
+    ["Opaque", "kubernetes.io/tls", "bootstrap.kubernetes.io/token", "helm.sh/release.v1", "example.com/own", None],
+)
+def test_a_secret_without_a_kind_is_not_kept_whatever_its_type(secret_type):
+    item = {"metadata": {"name": "db"}, "data": {"tls.crt": "", "tls.key": "aHVudGVyMg=="}, "type": secret_type}
+    assert one(event(item)).body is None
+    if secret_type and "example" not in secret_type:
+        assert one(encode({"log": encode(item).decode()})[:-3]).body is None
+
+
+def test_a_rejected_config_map_keeps_its_body():
+    item = encode({"metadata": {"name": "yunikorn-configs"}, "data": {"log.level": "INFO", "queues.yaml": "a: b"}})
+    assert one(item).body == item
+
+
+def test_a_timestamp_in_the_far_future_is_not_kept():
+    assert [one(pod(), timestamp=each).source.timestamp for each in (NOW_MS, NOW_MS * 2)] == [NOW_MS, None]
+
+
 def test_a_pod_that_uses_a_secret_keeps_its_body():
     found = requesting("x")
     found["spec"]["volumes"] = [{"name": "tls", "secret": {"secretName": "tls"}}]
