@@ -4,8 +4,9 @@ import dataclasses
 
 from kafka import TopicPartition
 
+from models.errors import UserError
 from models.facts import PolicyChange
-from models.policy import Policy, policy_id, precedence
+from models.policy import RULES_REVISION, Policy, policy_id, precedence
 from streams.kafka.catalog import Catalog, PolicyEntry, read_catalog, write_entry
 from streams.kafka.clients import open_admin
 from streams.kafka.journal import append_policy, read_policies
@@ -85,12 +86,22 @@ def policy_in_force(settings: KafkaSettings) -> PolicyInForce:
     return PolicyInForce(Policy().as_change(0), [])
 
 
+def refuse_later_revision(change: PolicyChange) -> None:
+    if change.revision > RULES_REVISION:
+        raise UserError(
+            f"the journal's policy is for revision {change.revision} of the rules, "
+            f"and this release has revision {RULES_REVISION}: upgrade"
+        )
+
+
 def apply_policy(settings: KafkaSettings, policy: Policy) -> tuple[PolicyChange, bool]:
     """The change that states the policy, and whether it had to be written. Call `topics.ensure_topics` first.
 
     Two applies at once may take one generation. Every partition then gets both, and keeps the one of higher precedence.
     """
     entries = _entries(settings, read_catalog(settings))
+    if entries:
+        refuse_later_revision(entries[0].change)
     change = policy.as_change(entries[0].change.generation + 1 if entries else 1)
     if entries and entries[0].complete and policy_id(entries[0].change) == policy_id(change):
         return entries[0].change, False

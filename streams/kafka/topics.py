@@ -1,6 +1,7 @@
 """Creating a deployment's topics, and refusing those whose settings would lose or reorder records."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 
 from kafka import KafkaAdminClient, errors
@@ -28,6 +29,8 @@ _COMPACTED = _CHECKED | {
     "min.cleanable.dirty.ratio": "0.3",
     "delete.retention.ms": str(_HOUR_MS),
 }
+
+log = logging.getLogger(__name__)
 
 
 class UnsafeTopics(UserError):
@@ -103,6 +106,11 @@ def ensure_topics(settings: KafkaSettings, tables: Iterable[str] = ()) -> Layout
         wanted = wanted_topics(settings, tables, began_with.get(journal, counts[journal]))
         counts = partition_counts(admin, wanted)
         if missing := {name: topic for name, topic in wanted.items() if name not in counts}:
+            for name in sorted(missing.keys() & began_with.keys() & set(map(settings.names.decisions, KINDS))):
+                missing[name] = dataclasses.replace(missing[name], partitions=began_with[name])
+                log.error(
+                    "ROWS LOST: %s was deleted, and begins again empty. `kubeverdict replay` prints its rows", name
+                )
             _create(admin, settings, missing)
             counts = partition_counts(admin, wanted)
         if faults := topic_faults(admin, settings, tables, began_with):

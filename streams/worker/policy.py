@@ -2,11 +2,10 @@
 
 import logging
 
-from models.errors import UserError
 from models.policy import RULES_REVISION, Policy, policy_id, precedence
 from streams.kafka.catalog import PolicyEntry, read_catalog, write_entry
 from streams.kafka.journal import append_policy
-from streams.kafka.policies import apply_policy, policy_in_force
+from streams.kafka.policies import apply_policy, policy_in_force, refuse_later_revision
 from streams.kafka.publishing import Publisher
 from streams.kafka.settings import KafkaSettings
 
@@ -17,11 +16,7 @@ def settle_policy(settings: KafkaSettings, journal_partitions: int) -> None:
     """Workers may all do this at once: the engine drops a second copy of a policy."""
     in_force = policy_in_force(settings)
     change = in_force.change
-    if change.revision > RULES_REVISION:
-        raise UserError(
-            f"the journal's policy is for revision {change.revision} of the rules, "
-            f"and this release has revision {RULES_REVISION}: upgrade"
-        )
+    refuse_later_revision(change)
     entry = read_catalog(settings).policies.get(precedence(change))
     if change.revision < RULES_REVISION:
         log.info("Moving the journal from revision %d of the rules to %d", change.revision, RULES_REVISION)

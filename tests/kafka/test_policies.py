@@ -1,6 +1,6 @@
 import pytest
 
-from models.policy import Policy, load_policy, policy_id, precedence
+from models.policy import RULES_REVISION, Policy, load_policy, policy_id, precedence
 from streams.kafka import journal, policies
 from streams.kafka.policies import apply_policy, policy_in_force
 from streams.kafka.reading import Reader
@@ -110,3 +110,16 @@ def test_a_lost_catalog_is_made_good_from_the_journal_and_then_spares_the_scan(s
     for partition in (0, 1):
         expire(settings, settings.names.journal, before=2, partition=partition)
     assert policy_in_force(settings).change == BLUE.as_change(2)
+
+
+def test_an_earlier_release_cannot_take_the_journal_back_to_its_rules(settings, policy_file, monkeypatch):
+    ensure_topics(settings)
+    with monkeypatch.context() as patch:
+        patch.setattr("models.policy.RULES_REVISION", RULES_REVISION + 1)
+        later, _ = apply_policy(settings, RED)
+
+    result = command(settings, "policy", "apply", policy_file)
+
+    assert result.exit_code == 2
+    assert f"revision {RULES_REVISION + 1} of the rules" in result.stderr
+    assert list(held_by_partitions(settings).values()) == [later] * settings.journal_partitions

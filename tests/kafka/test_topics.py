@@ -85,3 +85,12 @@ def test_another_owners_input_is_neither_created_nor_altered(settings):
 def test_a_replication_factor_above_the_brokers_names_its_setting(settings):
     with pytest.raises(UserError, match="lower KUBEVERDICT_REPLICATION_FACTOR"):
         ensure_topics(changed(settings, replication_factor=3))
+
+
+def test_a_deleted_decision_topic_comes_back_as_it_began_and_the_loss_is_reported_once(settings, caplog):
+    topic = settings.names.decisions("pod_qos")
+    ensure_topics(changed(settings, decision_partitions=2))
+    delete_topics(settings, [topic])
+
+    assert [ensure_topics(settings).partitions[topic] for _ in range(2)] == [2, 2]
+    assert caplog.text.count("ROWS LOST") == caplog.text.count(f"ROWS LOST: {topic} ") == 1
