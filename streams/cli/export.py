@@ -35,9 +35,9 @@ def export(settings: KafkaSettings, duckdb: Path | None, parquet: Path | None, f
     with open_duckdb_file(path) if duckdb else open_parquet_directory(path) as target:
         if from_file is None:
             rows = KafkaRows(settings, warn=warn, start=target.positions)
-            read, added = copy_rows(rows, target, lambda: rows.positions)
+            read, added = copy_rows(rows, target, warn, lambda: rows.positions)
         else:
-            read, added = copy_rows(file_rows(from_file, warn=warn), target)
+            read, added = copy_rows(file_rows(from_file, warn=warn), target, warn)
         for kind in sorted(+added):
             for cluster, lacking in target.gaps(kind).items():
                 warn(

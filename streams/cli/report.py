@@ -26,7 +26,7 @@ def report(settings: KafkaSettings, out: Path, cluster: str | None, from_file: s
         from streams.history.report.page import build_page
 
     rows = read_rows(from_file, settings, warn=warn)
-    page = build_page(row for row in rows if cluster in (None, row.head.cluster))
+    page = build_page((row for row in rows if cluster in (None, row.head.cluster)), warn)
     if not page.rows:
         of_cluster = f" of cluster {cluster!r}" if cluster else ""
         raise UserError(f"There are no decisions{of_cluster} in {from_file or settings.broker}, so nothing to report.")

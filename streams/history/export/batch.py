@@ -10,7 +10,7 @@ import pyarrow as pa
 from models.decisions import KINDS
 from models.decisions.base import ColumnType, Kind
 from models.errors import UserError
-from streams.history.sources import NOT_A_ROW, PublishedRow
+from streams.history.sources import NOT_A_ROW, PublishedRow, Warn
 from streams.history.terminal import printable
 
 _ROW_TYPES: dict[ColumnType, Any] = {
@@ -54,19 +54,26 @@ def _model(kind: Kind) -> type[msgspec.Struct]:
 
 
 class Batch:
-    def __init__(self) -> None:
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
         # The bytes of JSON that the rows came from.
         self.size = 0
         self._decoders = {name: msgspec.json.Decoder(_model(kind)) for name, kind in KINDS.items()}
         self._rows: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._ids: dict[tuple[str, str, int], str] = {}
 
-    def add(self, row: PublishedRow) -> None:
-        """Takes a row, unless it is here already. One that would lose a column in its table is refused."""
+    def add(self, row: PublishedRow) -> bool:
+        """Takes a row, unless it is here already. False for a forged one; one that would lose a column is refused."""
         head = row.head
         try:
             checked = self._decoders[head.kind].decode(row.value)
         except NOT_A_ROW as error:
+            # A topic cannot be edited, so a forged row would stop every export. A later release's column is no forgery.
+            if row.source.partition is not None and "unknown field" not in str(error):
+                self._warn(
+                    f"left out {row.source}, which is no valid {head.kind} row; run `kubeverdict replay --verify`"
+                )
+                return False
             raise UserError(
                 f"{row.source}: cannot store this {head.kind} row: {printable(str(error)[:200])}. "
                 "If a later release wrote it, upgrade kubeverdict."
@@ -78,6 +85,7 @@ class Batch:
             self.size += len(row.value)
         elif self._ids[key] != head.id:
             raise two_histories(*key)
+        return True
 
     def take(self) -> dict[str, pa.Table]:
         """The rows by kind, which leaves the batch empty."""

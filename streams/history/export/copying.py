@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streams.history.export.batch import Batch
 from streams.history.export.target import Positions, Target
-from streams.history.sources import PublishedRow
+from streams.history.sources import PublishedRow, Warn
 
 BATCH_BYTES = 32 * 1024 * 1024
 
@@ -16,9 +16,11 @@ class Copied(NamedTuple):
     added: Counter[str]
 
 
-def copy_rows(rows: Iterable[PublishedRow], target: Target, reached: Callable[[], Positions] = dict) -> Copied:
+def copy_rows(
+    rows: Iterable[PublishedRow], target: Target, warn: Warn, reached: Callable[[], Positions] = dict
+) -> Copied:
     """`reached` gives the Kafka positions after the rows yielded so far. An error keeps the earlier batches."""
-    batch = Batch()
+    batch = Batch(warn)
     added: Counter[str] = Counter()
 
     def store() -> None:
@@ -26,8 +28,7 @@ def copy_rows(rows: Iterable[PublishedRow], target: Target, reached: Callable[[]
 
     read = 0
     for row in rows:
-        read += 1
-        batch.add(row)
+        read += batch.add(row)
         if batch.size >= BATCH_BYTES:
             store()
     store()

@@ -17,7 +17,7 @@ from streams.history.export.duckdb_file import open_duckdb_file
 from streams.history.report import charts, series, text
 from streams.history.report.findings import Findings, find
 from streams.history.report.timelines import timelines
-from streams.history.sources import PublishedRow
+from streams.history.sources import PublishedRow, Warn
 from streams.history.terminal import counted
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -85,11 +85,11 @@ def _render(connection: duckdb.DuckDBPyConnection) -> Page:
     return Page(html, overview.rows, open_count, resolved_count)
 
 
-def build_page(rows: Iterable[PublishedRow]) -> Page:
+def build_page(rows: Iterable[PublishedRow], warn: Warn) -> Page:
     """The rows pass through a temporary export, which takes about a fifth of their size on disk."""
     with (
         tempfile.TemporaryDirectory(prefix="kubeverdict-") as scratch,
         open_duckdb_file(Path(scratch, "rows.duckdb")) as export,
     ):
-        copy_rows(rows, export)
+        copy_rows(rows, export, warn)
         return _render(export.connection)

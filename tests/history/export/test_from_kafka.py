@@ -88,6 +88,20 @@ def test_each_export_reads_only_what_was_committed_since_the_last(export, deploy
     assert deployment.export(export) == f"Added {removed} rows to {export.path}."
 
 
+def test_a_record_with_a_mistyped_column_is_left_out_and_blocks_nothing(deployment, tmp_path):
+    rows = [row for row in story_rows() if row["kind"] == "pod_qos"][:2]
+    deployment.publish([rows[0], rows[1] | {"numa_binding": "yes"}, rows[1]])
+    export = Export("parquet", tmp_path)
+
+    warning, summary = deployment.export(export).splitlines()
+
+    assert f"left out {deployment.settings.names.decisions('pod_qos')}:0:1," in warning
+    assert summary == f"Added 2 rows to {export.path}."
+    assert export.rows() == by_id(map(typed, rows))
+    deployment.publish([rows[0] | {"zone": "a"}])
+    assert "upgrade kubeverdict" in invoke(*export.arguments, *deployment.flags).stderr
+
+
 def test_rows_written_without_their_positions_are_not_written_again(deployment, tmp_path, monkeypatch):
     rows = awkward_rows()
     deployment.publish(rows)

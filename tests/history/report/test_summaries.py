@@ -21,7 +21,7 @@ def load(tmp_path):
 
         def connection_with(rows):
             (tmp_path / "rows.jsonl").write_bytes(json_lines(rows))
-            copy_rows(file_rows(tmp_path / "rows.jsonl", warn=pytest.fail), target)
+            copy_rows(file_rows(tmp_path / "rows.jsonl", warn=pytest.fail), target, pytest.fail)
             return target.connection
 
         yield connection_with
