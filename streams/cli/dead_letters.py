@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable
+from typing import get_args
 
 import click
 
@@ -10,6 +11,7 @@ from models.times import NS_PER_MS, format_ns
 from streams.cli.clusters import cluster_name
 from streams.cli.options import kafka_options
 from streams.history.terminal import counted, print_json, printable
+from streams.intake.outcomes import RejectionCode
 from streams.kafka import dead_letter_queue
 from streams.kafka.dead_letter_queue import Waiting
 from streams.kafka.settings import KafkaSettings
@@ -17,7 +19,14 @@ from streams.kafka.settings import KafkaSettings
 
 @click.command("dead-letters")
 @click.option("--id", "ids", multiple=True, metavar="ID", help="Only this dead letter; may be repeated.")
-@click.option("--code", "codes", multiple=True, metavar="CODE", help="Only those with this cause; may be repeated.")
+@click.option(
+    "--code",
+    "codes",
+    type=click.Choice(get_args(RejectionCode)),
+    multiple=True,
+    metavar="CODE",
+    help="Only those with this cause; may be repeated.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, with each event's body.")
 @click.option("--resend", is_flag=True, help="Send them in again, and take them off the list.")
 @click.option("--cluster", type=cluster_name, metavar="NAME", help="With --resend: for events that name no cluster.")

@@ -2,7 +2,6 @@
 
 import click
 
-from models.facts import DEFAULT_CLUSTER
 from streams.cli.clusters import cluster_name, warn_if_unknown
 from streams.cli.options import kafka_options
 from streams.kafka.publishing import CLUSTER_HEADER, Publisher
@@ -11,13 +10,13 @@ from streams.kafka.topics import existing_journal_partitions
 
 
 @click.command()
-@click.argument("cluster", type=cluster_name, default=DEFAULT_CLUSTER)
+@click.argument("cluster", type=cluster_name)
 @kafka_options()
 def reset(settings: KafkaSettings, cluster: str) -> None:
     """Make the workers forget a cluster's resource versions, after an etcd restore.
 
     Its objects stay, and events timed before this moment are dropped from now on. Have the cluster's producer list
-    everything again afterwards. CLUSTER is `default` unless given.
+    everything again afterwards. Events that name no cluster belong to `default`.
     """
     existing_journal_partitions(settings)
     warn_if_unknown(settings, cluster)

@@ -48,6 +48,7 @@ class Suspicions:
             self._next_notice_at *= 10
             message = (
                 f"Cluster {quote(self._cluster)} has sent {self._stale_but_new} events with old versions but new "
-                "content, which were dropped. If its etcd was restored, run `kubeverdict reset` or send a RESET event."
+                "content, which were dropped. If its etcd was restored, send a RESET event, or run `kubeverdict reset` "
+                "with that name."
             )
             self._notices.append(Notice("possible_restore", self._cluster, message))

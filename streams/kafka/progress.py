@@ -14,13 +14,6 @@ def committed_offsets(admin: KafkaAdminClient, group: str) -> dict[TopicPartitio
     return {partition: committed.offset for partition, committed in found.items() if committed.offset >= 0}
 
 
-def input_offsets(settings: KafkaSettings) -> dict[TopicPartition, int]:
-    """All input before these offsets is in the journal or the dead letters."""
-    with open_admin(settings) as admin:
-        offsets = committed_offsets(admin, settings.names.worker_group)
-    return {partition: offset for partition, offset in offsets.items() if not settings.names.is_output(partition.topic)}
-
-
 def journal_positions(settings: KafkaSettings) -> dict[int, int]:
     """For each journal partition that has been decided at all: the rows of every earlier record are committed."""
     with open_admin(settings) as admin:

@@ -45,6 +45,8 @@ def _group_consumer_options(settings: WorkerSettings) -> dict[str, Any]:
         # A partition that was left out of a fetch waits this long for the next.
         "fetch_max_wait_ms": 200,
         "consumer_timeout_ms": 1000,
+        # A partition that is added to an input topic waits this long to be noticed.
+        "metadata_max_age_ms": 30_000,
     }
 
 

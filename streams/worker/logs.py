@@ -68,9 +68,15 @@ class Throttle(logging.Filter):
         return True
 
 
+def is_news(record: logging.LogRecord) -> bool:
+    """A new broker has no coordinator until the first request for one, which aiokafka logs as an error and repeats."""
+    return not (record.name.startswith("aiokafka") and "GroupCoordinatorNotAvailable" in record.getMessage())
+
+
 def configure(log_format: LogFormat, level: LogLevel) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if log_format == "json" else TextFormatter())
+    handler.addFilter(is_news)
     handler.addFilter(Throttle(30))
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)

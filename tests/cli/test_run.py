@@ -96,3 +96,9 @@ def test_suspending_a_blocked_write_loses_no_bytes():
         os.waitpid(process.pid, os.WUNTRACED)
         process.send_signal(signal.SIGCONT)
         assert first + process.stdout.read() == invoke("run", STORY).stdout_bytes
+
+
+def test_decisions_given_as_input_are_named_as_such():
+    result = invoke("run", "-", stdin=invoke("run", "-", stdin=event("a")).stdout_bytes)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "this is a decision, not an event" in result.stderr

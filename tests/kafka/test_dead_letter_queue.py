@@ -78,3 +78,8 @@ def test_an_id_picks_one_letter_and_an_unknown_id_sends_nothing(settings):
     assert (result.exit_code, "no dead letter has the id 'otel:9:9:9'" in result.stderr) == (2, True)
     assert command(settings, "dead-letters", "--resend", "--id", "otel:0:1:0").exit_code == 0
     assert [event.value for event in records(settings, settings.names.events)] == [b"mapped"]
+
+
+def test_a_mistyped_code_is_refused_with_the_real_ones(settings):
+    result = command(settings, "dead-letters", "--code", "no-cluster")
+    assert (result.exit_code, "'no_cluster'" in result.stderr) == (2, True)

@@ -82,7 +82,7 @@ def test_status_counts_lag_before_any_worker_and_lists_what_is_unsafe(settings):
 
 
 @pytest.mark.parametrize(
-    "args", [["status"], ["reset"], ["forget", "eu1"], ["policy", "show"], ["dead-letters", "--resend"]]
+    "args", [["status"], ["reset", "eu1"], ["forget", "eu1"], ["policy", "show"], ["dead-letters", "--resend"]]
 )
 def test_a_mistyped_prefix_is_an_error_and_creates_nothing(settings, args):
     result = command(settings, *args)

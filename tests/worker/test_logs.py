@@ -1,8 +1,9 @@
 import logging
 
 import orjson
+from aiokafka.errors import GroupCoordinatorNotAvailableError, KafkaConnectionError
 
-from streams.worker.logs import JsonFormatter, TextFormatter, Throttle
+from streams.worker.logs import JsonFormatter, TextFormatter, Throttle, is_news
 
 
 def record(message, name="streams.worker.decide", line=1):
@@ -29,3 +30,8 @@ def test_only_a_librarys_repeated_message_is_held_back():
     records = [record("x", "aiokafka"), record("x", "aiokafka"), record("y", "aiokafka", 2), record("z"), record("z")]
 
     assert [throttle.filter(each) for each in records] == [True, False, True, True, True]
+
+
+def test_a_coordinator_that_is_still_starting_is_no_error():
+    errors = [GroupCoordinatorNotAvailableError(), KafkaConnectionError()]
+    assert [is_news(record(error, "aiokafka.consumer.group_coordinator")) for error in errors] == [False, True]

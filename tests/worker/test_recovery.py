@@ -51,7 +51,7 @@ def test_a_compacted_changelog_with_an_emptied_marker_gives_the_same_later_rows(
     with transactional_producer(settings, settings.names.transactional_id(0)):
         pass
 
-    eager = {"max.compaction.lag.ms": "1", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
+    eager = {"max.compaction.lag.ms": "1", "min.cleanable.dirty.ratio": "0.0", "delete.retention.ms": "0"}
     configure_topics(settings, changelogs, eager | {"segment.ms": "1"})
 
     def compacted():

@@ -5,6 +5,7 @@ history that the server has dropped, ends in a new snapshot, which repairs whate
 """
 
 import logging
+import shlex
 import threading
 import time
 from collections.abc import Callable
@@ -130,9 +131,10 @@ class Watcher:
     def _warn_of_restore(self, version: str) -> None:
         if version.isdecimal() and self._version.isdecimal() and int(version) < int(self._version):
             log.warning(
-                "%s: the version went back from %s to %s; if etcd was restored, run `kubeverdict reset` and then "
+                "%s: the version went back from %s to %s; if etcd was restored, run `kubeverdict reset %s` and then "
                 "restart the collector",
                 self.resource,
                 self._version,
                 version,
+                shlex.quote(self._envelopes.cluster or "CLUSTER"),
             )

@@ -46,6 +46,8 @@ def unwrap(data: bytes, envelope: Envelope) -> Iterable[Entry]:
         return lists.unwrap(data, envelope)
     if kind == b'"Status"':
         return [Skip("watch_error")]
+    if "schema_version" in keys and "subject" in keys:
+        raise BadEntry("unknown_form", "this is a decision, not an event: `explain`, `export` and `report` take --from")
     if kind or "metadata" in keys:
         return [Change(data, envelope, bare=True)]
     if "Obj" in keys:

@@ -111,7 +111,7 @@ def test_a_version_that_went_back_points_to_reset(server, watch, caplog):
     assert "kubeverdict reset" not in caplog.text
     server.version = 7
     pods.step()
-    assert "kubeverdict reset" in caplog.text
+    assert "`kubeverdict reset eu1`" in caplog.text
 
 
 def test_waits_double_up_to_half_a_minute_and_start_again_after_an_event(server, watch):
