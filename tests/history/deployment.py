@@ -4,6 +4,7 @@ import contextlib
 import functools
 
 import orjson
+from kafka.errors import NoError
 from kafka.structs import OffsetAndMetadata
 
 from models.journal import unpack
@@ -11,7 +12,7 @@ from streams.engine.engine import Engine
 from streams.intake.files import FileReader
 from streams.intake.outcomes import Rejected, Skipped
 from streams.kafka import journal
-from streams.kafka.clients import open_admin
+from streams.kafka.clients import open_admin, patiently
 from streams.kafka.decisions import DecisionHeaders, place_header
 from streams.kafka.publishing import Publisher
 from streams.kafka.reading import Reader
@@ -87,8 +88,13 @@ class Deployment:
 
     def commit_position(self):
         offsets = {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in self._positions.items()}
+
+        def commit():
+            for error in set(admin.alter_group_offsets(self.names.worker_group, offsets).values()) - {NoError}:
+                raise error()
+
         with open_admin(self.settings) as admin:
-            admin.alter_group_offsets(self.names.worker_group, offsets)
+            patiently(commit)
 
     def publish(self, records):
         self.send(records)
