@@ -8,7 +8,8 @@ from models.errors import UserError
 from models.facts import Fact
 
 FORMAT = 1
-RECORD_TARGET_BYTES = 512 * 1024
+# A record's facts are decoded together, and are decided faster while they fit the processor's cache.
+RECORD_TARGET_BYTES = 64 * 1024
 
 _HEAD = b'{"format":%d,"facts":[' % FORMAT
 
@@ -25,15 +26,19 @@ class _Record(_Versioned):
     facts: list[Fact]
 
 
-_encode = msgspec.json.Encoder().encode
+encode_fact = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(_Record).decode
 
 
 def pack(facts: Iterable[Fact]) -> Iterator[bytes]:
+    return pack_encoded(map(encode_fact, facts))
+
+
+def pack_encoded(facts: Iterable[bytes]) -> Iterator[bytes]:
     """Records that hold the facts in order. Only a record of one fact exceeds the target size."""
     parts: list[bytes] = []
     size = 0
-    for part in map(_encode, facts):
+    for part in facts:
         if parts and size + len(part) > RECORD_TARGET_BYTES:
             yield _HEAD + b",".join(parts) + b"]}"
             parts, size = [], 0

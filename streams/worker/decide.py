@@ -5,6 +5,7 @@ import itertools
 import logging
 import time
 from collections.abc import Iterator
+from operator import attrgetter
 
 from aiokafka import ConsumerRecord, TopicPartition
 
@@ -24,6 +25,9 @@ from streams.worker.transactions import Transactions
 # A transaction costs five requests whatever it holds, so they start at most this often.
 _COMMIT_INTERVAL_SECONDS = 0.05
 _MAX_WAITING_FACTS_AND_ROWS = 20_000
+# More rows than this, as a policy change gives, are copied only as they are sent: two copies would double the memory.
+_MAX_ROWS_COPIED_AT_ONCE = 5000
+_KIND_AND_ERROR = attrgetter("kind", "error")
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +47,10 @@ class Decider:
             kind: TopicPartition(topic, layout.decision_partition(topic, state.partition))
             for kind, topic in zip(KINDS, map(names.decisions, KINDS), strict=True)
         }
+        self._batches = transactions.new_batches()
+        # These follow the rows in the batches.
         self._rows: list[tuple[Header, list[Decision]]] = []
+        self._tally: collections.Counter[tuple[str, str | None]] = collections.Counter()
         self._counted = state.engine.counts.copy()
 
     def decide(self, record: ConsumerRecord[bytes, bytes]) -> None:
@@ -60,8 +67,7 @@ class Decider:
         except UserError as error:
             raise UserError(f"{self._where}, offset {record.offset}: {error}") from error
         state.position += 1
-        if rows:
-            self._rows.append((place_header(state.partition, record.offset), rows))
+        self._keep(rows, place_header(state.partition, record.offset))
         self.outbox.add(len(facts) + len(rows))
         if engine.policy_id != policy_before:
             log.info("%s now follows policy %s, which changed %d rows", self._where, engine.policy_id, len(rows))
@@ -69,15 +75,26 @@ class Decider:
             metrics.WARNINGS.labels(notice.code).inc()
             log.warning("%s", notice.message, extra={"fields": {"code": notice.code, "cluster": notice.cluster}})
 
+    def _keep(self, rows: list[Decision], place: Header) -> None:
+        self._tally.update(map(_KIND_AND_ERROR, rows))
+        if self._rows or len(rows) > _MAX_ROWS_COPIED_AT_ONCE:
+            self._rows.append((place, rows))
+            return
+        # Now, while they are still in the processor's cache.
+        add, destinations, headers = self._batches.add, self._destinations, self._headers.of
+        for row in rows:
+            add(destinations[row.kind], row.subject.encode(), row.value, headers(row, place))
+
     async def keep_committing(self) -> None:
         await self.outbox.keep_writing(self._commit)
 
     async def _commit(self) -> None:
         started = time.monotonic()
+        begun, self._batches = self._batches, self.transactions.new_batches()
         rows, self._rows = self._rows, []
+        tally, self._tally = self._tally, collections.Counter()
         position, counts = self.state.position, self.state.engine.counts.copy()
-        tally = collections.Counter((row.kind, row.error) for _, caused in rows for row in caused)
-        await self.transactions.commit(itertools.chain(self._records(rows), self.state.take_changes()), position)
+        await self.transactions.commit(itertools.chain(self._records(rows), self.state.take_changes()), position, begun)
         self.committed = position
         metrics.TRANSACTION_SECONDS.observe(time.monotonic() - started)
         for outcome, count in (counts - self._counted).items():

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
-from models.facts import ClusterFact, Fact
-from models.journal import pack, unpack
+from models.facts import ClusterFact
+from models.journal import encode_fact, pack_encoded, unpack
 from streams.intake.outcomes import Rejected, Skipped
 from streams.intake.records import RecordDecoder
 from streams.kafka.dead_letters import dead_letter_record
@@ -48,7 +48,8 @@ class Intake:
             drop_annotations=frozenset(settings.drop_annotations),
         )
         self._producer: AIOKafkaProducer | None = None
-        self._facts: dict[str, list[Fact]] = collections.defaultdict(list)
+        # By cluster. Each is encoded at once, while it is still in the processor's cache.
+        self._facts: dict[str, list[bytes]] = collections.defaultdict(list)
         self._dead_letters: list[tuple[str, producing.Record]] = []
         self._offsets: dict[TopicPartition, int] = {}
         self._warned_at: dict[str, float] = {}
@@ -63,7 +64,7 @@ class Intake:
                 topic, partition, record.offset, record.timestamp, record.headers, record.value, now_ms
             ):
                 if isinstance(outcome, ClusterFact):
-                    facts[outcome.cluster].append(outcome)
+                    facts[outcome.cluster].append(encode_fact(outcome))
                 elif isinstance(outcome, Skipped):
                     skipped += 1
                 else:
@@ -90,11 +91,11 @@ class Intake:
             self._warned_at[rejected.code] = now
             log.warning("Rejected %s (%s): see `kubeverdict dead-letters`", rejected.source, rejected.code)
 
-    def _journal_records(self, facts: dict[str, list[Fact]]) -> Iterator[producing.Record]:
+    def _journal_records(self, facts: dict[str, list[bytes]]) -> Iterator[producing.Record]:
         for cluster, of_cluster in facts.items():
             key = cluster.encode()
             destination = TopicPartition(self._settings.names.journal, partition_of(cluster, self._journal_partitions))
-            for value in pack(of_cluster):
+            for value in pack_encoded(of_cluster):
                 if len(key) + len(value) <= MAX_PAYLOAD_BYTES:
                     yield destination, key, value, []
                     continue

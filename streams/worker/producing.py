@@ -1,6 +1,7 @@
 """Writing records as whole Kafka batches, at a tenth of the cost of one awaited send for each."""
 
 import asyncio
+import collections
 import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,8 +13,9 @@ from models.errors import UserError
 from streams.kafka.clients import producer_options
 from streams.kafka.settings import KafkaSettings, variable
 
+Headers = Sequence[tuple[str, bytes]]
 # Destination, key, value and headers.
-Record = tuple[TopicPartition, bytes, bytes | None, Sequence[tuple[str, bytes]]]
+Record = tuple[TopicPartition, bytes, bytes | None, Headers]
 Confirmation = asyncio.Future[Any]
 
 _BATCH_BYTES = 1024 * 1024
@@ -71,27 +73,48 @@ async def wait_for_abandoned() -> None:
         await asyncio.wait(_closing, timeout=5)
 
 
-async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> list[Confirmation]:
-    """Returns what the broker has yet to confirm. Nothing follows a failed batch into its partition."""
-    filling: dict[TopicPartition, BatchBuilder] = {}
-    unconfirmed: dict[TopicPartition, Confirmation] = {}
+class Batches:
+    """Records that are copied into Kafka batches, and not yet sent."""
 
-    async def ship(destination: TopicPartition, batch: BatchBuilder) -> None:
-        if destination in unconfirmed:
-            await unconfirmed[destination]
-        sent = await producer.send_batch(batch, destination.topic, partition=destination.partition)
-        # When one batch fails the others usually do too, and asyncio would log each as never retrieved.
-        sent.add_done_callback(lambda future: future.cancelled() or future.exception())
-        unconfirmed[destination] = sent
+    def __init__(self, producer: AIOKafkaProducer) -> None:
+        self.full: collections.deque[tuple[TopicPartition, BatchBuilder]] = collections.deque()
+        self.filling: dict[TopicPartition, BatchBuilder] = {}
+        self._create = producer.create_batch
 
-    for destination, key, value, headers in records:
-        batch = filling.get(destination)
+    def add(self, destination: TopicPartition, key: bytes, value: bytes | None, headers: Headers) -> None:
+        batch = self.filling.get(destination)
         if batch is None or batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
             if batch is not None:
-                await ship(destination, batch)
-            batch = filling[destination] = producer.create_batch()
+                self.full.append((destination, batch))
+            batch = self.filling[destination] = self._create()
             # An empty batch takes a record of any size.
             batch.append(timestamp=None, key=key, value=value, headers=headers)
-    for destination, batch in filling.items():
-        await ship(destination, batch)
+
+
+async def send(
+    producer: AIOKafkaProducer, records: Iterable[Record], begun: Batches | None = None
+) -> list[Confirmation]:
+    """Sends `begun`, then the records, and returns what the broker has yet to confirm.
+
+    Nothing follows a failed batch into its partition.
+    """
+    batches = begun or Batches(producer)
+    unconfirmed: dict[TopicPartition, Confirmation] = {}
+
+    async def ship_full() -> None:
+        while batches.full:
+            destination, batch = batches.full.popleft()
+            if destination in unconfirmed:
+                await unconfirmed[destination]
+            sent = await producer.send_batch(batch, destination.topic, partition=destination.partition)
+            # When one batch fails the others usually do too, and asyncio would log each as never retrieved.
+            sent.add_done_callback(lambda future: future.cancelled() or future.exception())
+            unconfirmed[destination] = sent
+
+    for record in records:
+        batches.add(*record)
+        if batches.full:
+            await ship_full()
+    batches.full += batches.filling.items()
+    await ship_full()
     return list(unconfirmed.values())

@@ -34,11 +34,16 @@ class Transactions:
         )
         return cls(settings, partition, producer)
 
-    async def commit(self, records: Iterable[producing.Record], position: int) -> None:
+    def new_batches(self) -> producing.Batches:
+        return producing.Batches(self._producer)
+
+    async def commit(
+        self, records: Iterable[producing.Record], position: int, begun: producing.Batches | None = None
+    ) -> None:
         producer = self._producer
         async with asyncio.timeout(self._settings.transaction_timeout_seconds):
             await producer.begin_transaction()
-            confirmations = await producing.send(producer, records)
+            confirmations = await producing.send(producer, records, begun)
             # Outside the tables too, so that lost tables can be rebuilt up to here without publishing.
             await producer.send_offsets_to_transaction({self._journal: position}, self._settings.names.worker_group)
             # aiokafka would commit even though a batch had failed.

@@ -7,7 +7,7 @@ from tests.support.cluster import config_map, fact, pod
 
 
 def test_facts_come_back_in_order_from_records_of_bounded_size():
-    facts = [fact(pod(f"p{i}", annotations={"a": "x" * 100_000}), i) for i in range(12)]
+    facts = [fact(pod(f"p{i}", annotations={"a": "x" * 12_000}), i) for i in range(12)]
     facts += [fact(config_map(binary_data={"a.gz": b"\xff\x00"})), Reset(cluster="a"), Forget(cluster="a")]
     facts += [Snapshot(cluster="a", kind="Pod", members=["a/b"]), Policy().as_change(3)]
 
