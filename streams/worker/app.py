@@ -40,7 +40,7 @@ def _group_consumer_options(settings: WorkerSettings) -> dict[str, Any]:
         # Past this, aiokafka would not rejoin until the next fetch, which waits for the rejoin. /healthz does its job.
         "max_poll_interval_ms": _NEVER_SECONDS * 1_000_000,
         # Compressed bytes. A larger batch still comes, alone.
-        "max_partition_fetch_bytes": 1 << 20,
+        "max_partition_fetch_bytes": 3 << 20,
         "fetch_max_bytes": 4 << 20,
         # A partition that was left out of a fetch waits this long for the next.
         "fetch_max_wait_ms": 200,
