@@ -1,4 +1,4 @@
-"""Writes that the broker refuses, staged by lowering a topic's size limit."""
+"""The order of writes, and those that the broker refuses, staged by lowering a topic's size limit."""
 
 import asyncio
 import random
@@ -8,16 +8,20 @@ from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from models.errors import UserError
+from models.journal import pack
 from streams.engine.tables import TABLES
 from streams.kafka.progress import journal_positions
 from streams.kafka.reading import Reader
 from streams.kafka.topics import ensure_topics
-from streams.worker import producing
+from streams.worker import decide, producing
 from streams.worker.driver import Batch
 from streams.worker.intake import Intake
 from streams.worker.settings import WorkerSettings
+from streams.worker.state import PartitionState
 from streams.worker.transactions import Transactions
+from tests.support.cluster import fact, pod
 from tests.support.topics import configure_topics
+from tests.support.workers import committed_rows
 from tests.worker.deployment import event
 
 INCOMPRESSIBLE = random.Random(1).randbytes(300_000).hex()
@@ -37,6 +41,29 @@ def limit_size(settings, topic):
     layout = ensure_topics(settings, TABLES)
     configure_topics(settings, [topic], {"max.message.bytes": "100000"})
     return layout
+
+
+def test_rows_keep_their_order_around_a_record_that_gives_very_many(settings, monkeypatch):
+    monkeypatch.setattr(decide, "_MAX_ROWS_COPIED_AT_ONCE", 2)
+    layout = ensure_topics(settings, TABLES)
+
+    async def scenario():
+        transactions = await Transactions.fence(settings, 0)
+        decider = decide.Decider(settings.names, layout, PartitionState(settings.names, 0), transactions)
+        for offset, names in enumerate(["a", "bcde", "f"]):
+            (value,) = pack(fact(pod(name), 1) for name in names)
+            decider.decide(
+                ConsumerRecord(settings.names.journal, 0, offset, 0, 0, None, value, None, -1, len(value), ())
+            )
+        committing = asyncio.create_task(decider.keep_committing())
+        await decider.outbox.wait_until_written()
+        committing.cancel()
+        transactions.close()
+        await producing.wait_for_abandoned()
+
+    asyncio.run(scenario())
+
+    assert [row["name"] for row in committed_rows(settings, ["pod_qos"])] == list("abcdef")
 
 
 def test_a_transaction_with_one_refused_batch_commits_nothing(settings):
