@@ -23,6 +23,7 @@ class Sizes:
     # Plain Faust would need minutes for the whole of it.
     timed_for_faust: int = 10_000
     latency_seconds: int = 30
+    broker_warming_runs: int = 2
     idle_seconds: int = 20
     largest_nodes: int = 5000
     largest_pods: int = 150_000
@@ -40,6 +41,7 @@ QUICK = Sizes(
     timed=2000,
     timed_for_faust=500,
     latency_seconds=2,
+    broker_warming_runs=0,
     idle_seconds=3,
     largest_nodes=100,
     largest_pods=3000,

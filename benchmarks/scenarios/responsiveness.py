@@ -10,7 +10,7 @@ from benchmarks import topics
 from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment
 from benchmarks.processes import cpu_seconds, resident_mib
-from benchmarks.results import Report, WrongOutput, percentile
+from benchmarks.results import Report, WrongOutput, percentile, spread
 from tests.support.workers import Worker
 
 EVENTS_A_SECOND = 1000
@@ -46,8 +46,7 @@ async def _arrivals(deployment: Deployment, worker: Worker, records: list[topics
     return start, arrivals
 
 
-def latency(bench: Bench, report: Report) -> None:
-    """From input to committed row, at 1,000 events a second."""
+def _steady_run(bench: Bench) -> dict:
     traffic = bench.traffic()
     earlier = list(topics.keyed([*traffic.listing(), *traffic.changes(EVENTS_A_SECOND)]))
     records = list(topics.keyed(traffic.changes(EVENTS_A_SECOND * bench.sizes.latency_seconds)))
@@ -68,13 +67,20 @@ def latency(bench: Bench, report: Report) -> None:
         index = int(msgspec.json.decode(row, type=_Cause).cause_source.rpartition(":")[2]) - len(earlier)
         # From when the event was due, so that a producer which falls behind hides no delay.
         delays.append(1000 * (arrived - start - index / EVENTS_A_SECOND))
-    report.figures |= {
-        "rows": rows,
-        "ms": {f"p{percent}": percentile(delays, percent) for percent in (50, 90, 99)} | {"max": max(delays)},
+    return {f"p{share}, ms": percentile(delays, share) for share in (50, 90, 99)} | {
         "percent of a core": 100 * cpu / bench.sizes.latency_seconds,
         "journal as a percent of input, on disk": 100 * journal_bytes / input_bytes,
     }
-    report.measure("Input to committed row, p99", percentile(delays, 99), "ms", "at most", 250)
+
+
+def latency(bench: Bench, report: Report) -> None:
+    """From input to committed row, at 1,000 events a second."""
+    # A new broker takes a thousand transactions to compile their code, and answers more slowly until then.
+    warming = [_steady_run(bench) for _ in range(bench.sizes.broker_warming_runs)]
+    runs = [_steady_run(bench) for _ in range(bench.sizes.runs)]
+    report.figures |= {f"p99 of warming run {number}, ms": run["p99, ms"] for number, run in enumerate(warming, 1)}
+    report.figures |= {figure: spread([run[figure] for run in runs]) for figure in runs[0]}
+    report.measure("Input to committed row, p99", report.figures["p99, ms"]["median"], "ms", "at most", 250)
 
 
 def idle(bench: Bench, report: Report) -> None:
