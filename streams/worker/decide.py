@@ -67,23 +67,23 @@ class Decider:
         except UserError as error:
             raise UserError(f"{self._where}, offset {record.offset}: {error}") from error
         state.position += 1
-        self._keep(rows, place_header(state.partition, record.offset))
         self.outbox.add(len(facts) + len(rows))
         if engine.policy_id != policy_before:
             log.info("%s now follows policy %s, which changed %d rows", self._where, engine.policy_id, len(rows))
+        self._keep(rows, place_header(state.partition, record.offset))
         for notice in engine.take_notices():
             metrics.WARNINGS.labels(notice.code).inc()
             log.warning("%s", notice.message, extra={"fields": {"code": notice.code, "cluster": notice.cluster}})
 
     def _keep(self, rows: list[Decision], place: Header) -> None:
+        """Takes the list over, and empties it once its rows are copied."""
         self._tally.update(map(_KIND_AND_ERROR, rows))
         if self._rows or len(rows) > _MAX_ROWS_COPIED_AT_ONCE:
             self._rows.append((place, rows))
             return
         # Now, while they are still in the processor's cache.
-        add, destinations, headers = self._batches.add, self._destinations, self._headers.of
-        for row in rows:
-            add(destinations[row.kind], row.subject.encode(), row.value, headers(row, place))
+        for record in self._records([(place, rows)]):
+            self._batches.add(record)
 
     async def keep_committing(self) -> None:
         await self.outbox.keep_writing(self._commit)

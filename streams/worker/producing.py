@@ -13,9 +13,8 @@ from models.errors import UserError
 from streams.kafka.clients import producer_options
 from streams.kafka.settings import KafkaSettings, variable
 
-Headers = Sequence[tuple[str, bytes]]
 # Destination, key, value and headers.
-Record = tuple[TopicPartition, bytes, bytes | None, Headers]
+Record = tuple[TopicPartition, bytes, bytes | None, Sequence[tuple[str, bytes]]]
 Confirmation = asyncio.Future[Any]
 
 _BATCH_BYTES = 1024 * 1024
@@ -81,7 +80,8 @@ class Batches:
         self.filling: dict[TopicPartition, BatchBuilder] = {}
         self._create = producer.create_batch
 
-    def add(self, destination: TopicPartition, key: bytes, value: bytes | None, headers: Headers) -> None:
+    def add(self, record: Record) -> None:
+        destination, key, value, headers = record
         batch = self.filling.get(destination)
         if batch is None or batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
             if batch is not None:
@@ -112,7 +112,7 @@ async def send(
             unconfirmed[destination] = sent
 
     for record in records:
-        batches.add(*record)
+        batches.add(record)
         if batches.full:
             await ship_full()
     batches.full += batches.filling.items()
