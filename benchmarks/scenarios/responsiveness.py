@@ -46,10 +46,7 @@ async def _arrivals(deployment: Deployment, worker: Worker, records: list[topics
     return start, arrivals
 
 
-def _steady_run(bench: Bench) -> dict:
-    traffic = bench.traffic()
-    earlier = list(topics.keyed([*traffic.listing(), *traffic.changes(EVENTS_A_SECOND)]))
-    records = list(topics.keyed(traffic.changes(EVENTS_A_SECOND * bench.sizes.latency_seconds)))
+def _steady_run(bench: Bench, earlier: list[topics.Record], records: list[topics.Record]) -> dict:
     with bench.deployment("latency") as deployment, deployment.worker() as worker:
         deployment.load(earlier)
         deployment.await_decided(worker)
@@ -75,9 +72,12 @@ def _steady_run(bench: Bench) -> dict:
 
 def latency(bench: Bench, report: Report) -> None:
     """From input to committed row, at 1,000 events a second."""
+    traffic = bench.traffic()
+    earlier = list(topics.keyed([*traffic.listing(), *traffic.changes(EVENTS_A_SECOND)]))
+    records = list(topics.keyed(traffic.changes(EVENTS_A_SECOND * bench.sizes.latency_seconds)))
     # A new broker takes a thousand transactions to compile their code, and answers more slowly until then.
-    warming = [_steady_run(bench) for _ in range(bench.sizes.broker_warming_runs)]
-    runs = [_steady_run(bench) for _ in range(bench.sizes.runs)]
+    warming = [_steady_run(bench, earlier, records) for _ in range(bench.sizes.broker_warming_runs)]
+    runs = [_steady_run(bench, earlier, records) for _ in range(bench.sizes.runs)]
     report.figures |= {f"p99 of warming run {number}, ms": run["p99, ms"] for number, run in enumerate(warming, 1)}
     report.figures |= {figure: spread([run[figure] for run in runs]) for figure in runs[0]}
     report.measure("Input to committed row, p99", report.figures["p99, ms"]["median"], "ms", "at most", 250)
