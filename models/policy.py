@@ -31,6 +31,10 @@ class BadPolicy(UserError):
     """A policy that cannot be used, with each fault named."""
 
 
+class PolicyTooNew(UserError):
+    """A later release wrote the policy. Going on with older rules would publish other rows than its workers do."""
+
+
 def _known_kinds(names: list[str]) -> list[str]:
     if unknown := [name for name in names if name not in KINDS]:
         raise ValueError(f"unknown kind {unknown[0]!r}; the kinds are {', '.join(KINDS)}")
@@ -99,6 +103,14 @@ def policy_id(change: PolicyChange) -> str:
 def precedence(change: PolicyChange) -> tuple[int, str]:
     """The id breaks a tie, so partitions that got two changes in different orders still agree."""
     return change.generation, policy_id(change)
+
+
+def refuse_later_revision(change: PolicyChange) -> None:
+    if change.revision > RULES_REVISION:
+        raise PolicyTooNew(
+            f"the journal's policy is for revision {change.revision} of the rules, "
+            f"and this release has revision {RULES_REVISION}: upgrade"
+        )
 
 
 def _faults(error: pydantic.ValidationError) -> str:

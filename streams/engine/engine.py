@@ -9,10 +9,9 @@ from collections import Counter
 import pydantic
 
 from models.decisions.base import Decision
-from models.errors import UserError
 from models.facts import Fact, PolicyChange
 from models.objects import Pod
-from models.policy import RULES_REVISION, Policy, policy_id, precedence
+from models.policy import Policy, PolicyTooNew, policy_id, precedence, refuse_later_revision
 from streams.engine import tables
 from streams.engine.cluster import Cluster
 from streams.engine.notices import Notice
@@ -26,15 +25,8 @@ _decode_entry = tables.value_decoder(tables.Entry)
 _decode_policy_change = tables.value_decoder(PolicyChange)
 
 
-class PolicyTooNew(UserError):
-    """A later release wrote the policy. Going on with older rules would publish other rows than its workers do."""
-
-
 def _rulebook(change: PolicyChange) -> Rulebook:
-    if change.revision > RULES_REVISION:
-        raise PolicyTooNew(
-            f"the policy needs revision {change.revision} of the rules and this release has {RULES_REVISION}: upgrade"
-        )
+    refuse_later_revision(change)
     try:
         return Rulebook(Policy.model_validate(change.policy), policy_id(change))
     except pydantic.ValidationError as error:

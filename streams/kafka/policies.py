@@ -4,9 +4,8 @@ import dataclasses
 
 from kafka import TopicPartition
 
-from models.errors import UserError
 from models.facts import PolicyChange
-from models.policy import RULES_REVISION, Policy, policy_id, precedence
+from models.policy import Policy, policy_id, precedence, refuse_later_revision
 from streams.kafka.catalog import Catalog, PolicyEntry, read_catalog, write_entry
 from streams.kafka.clients import open_admin
 from streams.kafka.journal import append_policy, read_policies
@@ -84,14 +83,6 @@ def policy_in_force(settings: KafkaSettings) -> PolicyInForce:
         if len(lacking) < len(entry.offsets):
             return PolicyInForce(entry.change, lacking)
     return PolicyInForce(Policy().as_change(0), [])
-
-
-def refuse_later_revision(change: PolicyChange) -> None:
-    if change.revision > RULES_REVISION:
-        raise UserError(
-            f"the journal's policy is for revision {change.revision} of the rules, "
-            f"and this release has revision {RULES_REVISION}: upgrade"
-        )
 
 
 def apply_policy(settings: KafkaSettings, policy: Policy) -> tuple[PolicyChange, bool]:

@@ -2,10 +2,10 @@
 
 import logging
 
-from models.policy import RULES_REVISION, Policy, policy_id, precedence
+from models.policy import RULES_REVISION, Policy, policy_id, precedence, refuse_later_revision
 from streams.kafka.catalog import PolicyEntry, read_catalog, write_entry
 from streams.kafka.journal import append_policy
-from streams.kafka.policies import apply_policy, policy_in_force, refuse_later_revision
+from streams.kafka.policies import apply_policy, policy_in_force
 from streams.kafka.publishing import Publisher
 from streams.kafka.settings import KafkaSettings
 

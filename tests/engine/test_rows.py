@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from models.decisions import KINDS
+from models.policy import PolicyTooNew
 from streams.engine import tables
-from streams.engine.engine import Engine, PolicyTooNew
+from streams.engine.engine import Engine
 from streams.engine.views import VIEWS
 from streams.rules.qos import QosRules
 from tests.support.cluster import (
